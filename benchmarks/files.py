@@ -21,7 +21,8 @@ import numpy as np
 import scipy.io
 
 import neuroev
-from benchmarks.harness import best_seconds, compare, in_eventcv, peak_mb, print_heading, real_data, uniform_events
+from benchmarks.harness import best_seconds, compare, peak_mb, print_heading, real_data, uniform_events
+from benchmarks.peers import in_eventcv
 from neuroev import Events
 
 LARGE, SMALL = 10_000_000, 5_000

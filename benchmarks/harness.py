@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 
-import eventcv
 import numpy as np
 
 from neuroev import Events
@@ -88,11 +87,6 @@ def looped(chunks_of_one_pass: Callable[[], Iterator[Events]], duration_us: int,
         for chunk in chunks_of_one_pass():
             columns = chunk.columns._replace(t=chunk.t + later_us)
             yield Events.trusted(columns, *chunk.size, chunk.start_us + later_us, chunk.end_us + later_us)
-
-
-def in_eventcv(events: Events) -> eventcv.EventStream:
-    columns = np.stack([events.x, events.y, events.t, events.p], axis=1)
-    return eventcv.from_numpy(columns, sensor_size=events.size, time_unit="microseconds")
 
 
 def real_data() -> Path | None:

@@ -18,7 +18,8 @@ import tonic.transforms
 from torch.utils.data import DataLoader
 
 import neuroev
-from benchmarks.harness import compare, in_eventcv, print_heading, print_versions, seconds, uniform_events
+from benchmarks.harness import compare, print_heading, print_versions, seconds, uniform_events
+from benchmarks.peers import in_eventcv
 from neuroev import Events
 from neuroev.io import to_structured
 from neuroev.representations import voxel_grid

@@ -15,7 +15,8 @@ import eventcv
 import numpy as np
 
 import neuroev
-from benchmarks.harness import compare, in_eventcv, print_heading, real_data, seconds, uniform_events
+from benchmarks.harness import compare, print_heading, real_data, seconds, uniform_events
+from benchmarks.peers import in_eventcv
 from neuroev import Events
 from neuroev.representations import frames, voxel_grid
 from neuroev.sensors import (
