@@ -36,7 +36,7 @@ def wall_seconds(job: Callable[[], object], hardware: Hardware) -> float:
 def print_chain(hardware: Hardware, scale: float) -> None:
     events, sensor = uniform_events(round(1_000_000 * scale), *SIZE), Sensor(NOISE)
     pending = [Pending(events, sensor, seed) for seed in range(32)]
-    batch, steps = hardware.move((Batch.of([events] * len(pending)), last_steps(pending)))
+    batch, steps = next(hardware.prefetch([(Batch.of([events] * len(pending)), last_steps(pending))]))
     on_device, on_host = take_steps(batch, steps).compacted().to("cpu"), Batch.of([each.sensed() for each in pending])
     torch.testing.assert_close(vars(on_device), vars(on_host), rtol=0, atol=0)
     rate_hz = len(batch.t) / wall_seconds(lambda: take_steps(batch, steps), hardware)
@@ -50,7 +50,7 @@ def print_training(hardware: Hardware, scale: float) -> None:
     optimizer = make_optimizer(network, train)
     samples = samples_of(uniform_events(100_000, *SIZE, DURATION_US), steps * train.batch_size)
     batches = TrainingBatches(samples, 2, new_pipeline(model, NOISE, on_device=True), train, seed=0)
-    staged, targets = hardware.move(batches[0])
+    staged, targets = next(hardware.prefetch(batches))
     ready_made = [(list(staged), targets)] * steps
     noisy_s = wall_seconds(lambda: learn(network, optimizer, hardware, hardware.prefetch(batches)), hardware)
     ready_s = wall_seconds(lambda: learn(network, optimizer, hardware, ready_made), hardware)

@@ -23,14 +23,14 @@ class Tensors:
         return map_tensors(self, Tensor.pin_memory)
 
 
-def map_tensors(value: Any, change: Callable[[Tensor], Tensor]) -> Any:
-    """`value` with each tensor changed, through plain lists, plain tuples and `Tensors`."""
-    if isinstance(value, Tensor):
+def map_tensors(value: Any, change: Callable[[Any], Any], leaf: type = Tensor) -> Any:
+    """`value` with each tensor (or other `leaf`) changed, through plain lists, plain tuples and `Tensors`."""
+    if isinstance(value, leaf):
         return change(value)
     if isinstance(value, Tensors):
-        return replace(value, **{name: map_tensors(part, change) for name, part in vars(value).items()})
+        return replace(value, **{name: map_tensors(part, change, leaf) for name, part in vars(value).items()})
     if type(value) in (list, tuple):
-        return type(value)(map_tensors(part, change) for part in value)
+        return type(value)(map_tensors(part, change, leaf) for part in value)
     return value
 
 
@@ -65,8 +65,10 @@ class Batch(Tensors):
         return len(self.start_us)
 
     def sample_of_event(self) -> Tensor:
-        # Giving the output size spares a wait for the device.
-        return torch.repeat_interleave(self.offsets.diff(), output_size=len(self.t))
+        # `repeat_interleave` would give each sample to a single warp of a GPU.
+        following = torch.bucketize(torch.arange(len(self.t), device=self.t.device), self.offsets, right=True)
+        # Compiled by torch 2.11, a search of `offsets[1:]` gave a sample past the last.
+        return following.clamp(max=len(self)) - 1
 
     def mask(self) -> Tensor:
         return torch.ones_like(self.t, dtype=torch.bool) if self.keep is None else self.keep

@@ -1,19 +1,22 @@
 """Voxel graphs as a model's input."""
 
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Annotated, Self
 
 import numpy as np
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
+from neuroev.batch import Tensors
 from neuroev.events import Events
 from neuroev.representations.graph import MAX_RADIUS_CELLS, VoxelGraph, voxel_graph
 from neuroev.representations.inputs import Representation
 
 
-class GraphBatch(NamedTuple):
+@dataclass(frozen=True)
+class GraphBatch(Tensors):
     """Several `VoxelGraph`s joined into one. Sample i owns nodes `first_node[i]` to `first_node[i + 1]`."""
 
     cells: Tensor
@@ -49,9 +52,6 @@ class GraphBatch(NamedTuple):
         """The (2, edges) sources and targets that PyTorch Geometric takes."""
         targets = torch.repeat_interleave(self.first_edge.diff(), output_size=len(self.neighbours))
         return torch.stack([self.neighbours, targets])
-
-    def to(self, device: torch.device | str, non_blocking: bool = False) -> Self:
-        return type(self)(*(tensor.to(device, non_blocking=non_blocking) for tensor in self))
 
 
 class VoxelGraphs(Representation):
