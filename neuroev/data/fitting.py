@@ -5,7 +5,7 @@ from typing import Self
 
 from neuroev.errors import InputError
 from neuroev.events import Events
-from neuroev.geometry import Box, binned, crop
+from neuroev.geometry import Box, binned, binned_size, crop
 
 # A DAVIS346 passes as it is. A batch of 32 EST grids of 1280 x 720 would take over 2 GB before the network starts.
 LONGEST_UNBINNED_SIDE_PX = 400
@@ -33,7 +33,7 @@ class Fit:
     @property
     def size(self) -> tuple[int, int]:
         """The (width, height) that the model sees."""
-        return self(Events(t=[], x=[], y=[], p=[], width=self.sensor_size[0], height=self.sensor_size[1])).size
+        return binned_size(self.roi[2:] if self.roi else self.sensor_size, self.binning)
 
     def __call__(self, events: Events) -> Events:
         if self.roi:

@@ -5,6 +5,7 @@ sensor -> physical noise -> cut -> other noise -> denoisers -> fit -> augmentati
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from neuroev.data.augment import Augment
@@ -17,6 +18,18 @@ from neuroev.representations.inputs import Representation
 from neuroev.sensors import Sensor, Shift
 from neuroev.sensors.device import Pending
 from neuroev.sensors.draws import derive_key
+
+
+@dataclass(frozen=True)
+class Sensed:
+    """A sample after the experiment's camera: what every evaluation condition starts from."""
+
+    sample: Sample
+    whole: Events
+
+    @cached_property
+    def cut(self) -> Events:
+        return _cut(self.sample, self.whole)
 
 
 @dataclass(frozen=True)
@@ -54,23 +67,20 @@ class Pipeline:
         touched = met | ({Shift.kind()} if self.augment.shift else set())
         return "seen" if effects <= met else "partly seen" if effects & touched else "unseen"
 
-    def sensed(self, sample: Sample) -> Events:
-        """What every evaluation condition of a sample starts from."""
-        return Pending(sample.load(), self.sensor, derive_key(self.noise_seed, sample.id)).sensed()
+    def sensed(self, sample: Sample) -> Sensed:
+        return Sensed(sample, Pending(sample.load(), self.sensor, derive_key(self.noise_seed, sample.id)).sensed())
 
-    def corrupted(self, sample: Sample, sensed: Events, condition: Condition) -> Events:
-        return self.finished(self.pending_under(sample, sensed, condition).sensed())
+    def corrupted(self, sensed: Sensed, condition: Condition) -> Events:
+        return self.finished(self.pending_under(sensed, condition).sensed())
 
-    def pending_under(self, sample: Sample, sensed: Events, condition: Condition) -> Pending:
-        seed = self.seed_under(sample, condition)
+    def pending_under(self, sensed: Sensed, condition: Condition) -> Pending:
+        # Neither the model nor the level is in it: all models meet the same noise, and levels are paired.
+        seed = derive_key(self.noise_seed + self.draw, sensed.sample.id, condition.corruption)
         if condition.physical:
             # With one chip for all samples, the score would hang on where its few bad pixels happen to lie.
-            return Pending(_cut(sample, Sensor(condition.sensor.stages, chip_seed=seed)(sensed, seed)), Sensor(), seed)
-        return Pending(_cut(sample, sensed), condition.sensor, seed)
-
-    def seed_under(self, sample: Sample, condition: Condition) -> int:
-        # Neither the model nor the level is in it: all models meet the same noise, and levels are paired.
-        return derive_key(self.noise_seed + self.draw, sample.id, condition.corruption)
+            noisy = Sensor(condition.sensor.stages, chip_seed=seed)(sensed.whole, seed)
+            return Pending(_cut(sensed.sample, noisy), Sensor(), seed)
+        return Pending(sensed.cut, condition.sensor, seed)
 
     def denoised(self, noisy: Events) -> Events:
         return Pending(noisy, self.denoisers, 0).sensed()

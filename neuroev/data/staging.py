@@ -13,10 +13,11 @@ import torch
 
 from neuroev.batch import Batch, Tensors
 from neuroev.data.dataset import Sample
-from neuroev.data.pipeline import Pipeline
+from neuroev.data.fitting import Fit
+from neuroev.data.pipeline import Pipeline, Sensed
 from neuroev.data.suite import Condition
 from neuroev.events import Events
-from neuroev.geometry import binned_size, pasted
+from neuroev.geometry import pasted
 from neuroev.representations.inputs import Representation
 from neuroev.sensors.device import Pending, Step, last_steps, sensed_until, take_steps
 from neuroev.sensors.rule import Ints, Outcome
@@ -39,36 +40,32 @@ class Staged(Tensors):
 def stage_for_training(pipeline: Pipeline, samples: Sequence[Sample], seeds: Sequence[int]) -> Staged:
     """`Pipeline.for_training` of each sample."""
     events, noise = _split(pipeline, list(map(pipeline.pending_in_training, samples, seeds)))
-    fit, size = _fit_steps(pipeline, events)
+    fit, size = _fit_steps(pipeline.fit, len(samples)), pipeline.fit.size
     if pipeline.augment.is_active:
         drawn = (pipeline.augment.draw(size, seed) for seed in seeds)
         fit += (_geometry(_paste, [(*box, *corner, int(mirror)) for box, corner, mirror in drawn], size),)
     return Staged((Batch.of(events),), ((0, noise + fit),), *pipeline.representations)
 
 
-def stage_under(
-    pipeline: Pipeline, samples: Sequence[Sample], sensed: Sequence[Events], conditions: Sequence[Condition]
-) -> Staged:
-    """`Pipeline.corrupted` of each sample under one condition, or under several that are not physical."""
-    pending = [pipeline.pending_under(*pair, conditions[0]) for pair in zip(samples, sensed, strict=True)]
+def stage_under(pipeline: Pipeline, samples: Sequence[Sensed], conditions: Sequence[Condition]) -> Staged:
+    """`Pipeline.corrupted` of each sample under each condition."""
     batches: list[Batch] = []
-    variants, previous = [], None
-    for position, condition in enumerate(conditions):
-        if position:
-            seeds = (pipeline.seed_under(sample, condition) for sample in samples)
-            pending = [Pending(each.events, condition.sensor, seed) for each, seed in zip(pending, seeds, strict=True)]
-        events, noise = _split(pipeline, pending)
+    variants, previous, fit = [], None, _fit_steps(pipeline.fit, len(samples))
+    for condition in conditions:
+        events, noise = _split(pipeline, [pipeline.pending_under(sensed, condition) for sensed in samples])
         if previous is None or not all(map(operator.is_, events, previous)):
             batches.append(Batch.of(events))
-        variants.append((len(batches) - 1, noise + _fit_steps(pipeline, events)[0]))
+        variants.append((len(batches) - 1, noise + fit))
         previous = events
     return Staged(tuple(batches), tuple(variants), *pipeline.representations)
 
 
 def is_all_on_device(pipeline: Pipeline, condition: Condition) -> bool:
     """Whether a condition is likely to leave the host no work, and so to share clean events with others."""
+    if not pipeline.on_device or condition.physical or pipeline.denoisers.stages:
+        return False
     steps = last_steps([Pending(Events.empty(*pipeline.fit.sensor_size), condition.sensor, 0)])
-    return not (condition.physical or pipeline.denoisers.stages) and len(steps) == len(condition.sensor.stages)
+    return len(steps) == len(condition.sensor.stages)
 
 
 def _split(pipeline: Pipeline, pending: Sequence[Pending]) -> tuple[list[Events], tuple[Step, ...]]:
@@ -77,16 +74,9 @@ def _split(pipeline: Pipeline, pending: Sequence[Pending]) -> tuple[list[Events]
     return list(map(pipeline.denoised, sensed_until(steps, pending))), steps
 
 
-def _fit_steps(pipeline: Pipeline, samples: Sequence[Events]) -> tuple[tuple[Step, ...], tuple[int, int]]:
-    """`Fit` as steps, and the size that they leave."""
-    steps, size, roi, binning = [], samples[0].size, pipeline.fit.roi, pipeline.fit.binning
-    if roi:
-        size = roi[2:]
-        steps.append(_geometry(_paste, [(*roi, 0, 0, 0)] * len(samples), size))
-    if binning > 1:
-        size = binned_size(size, binning)
-        steps.append(_geometry(_bin, [(binning,)] * len(samples), size))
-    return tuple(steps), size
+def _fit_steps(fit: Fit, sample_count: int) -> tuple[Step, ...]:
+    crop = (_geometry(_paste, [(*fit.roi, 0, 0, 0)] * sample_count, fit.roi[2:]),) if fit.roi else ()
+    return crop + ((_geometry(_bin, [(fit.binning,)] * sample_count, fit.size),) if fit.binning > 1 else ())
 
 
 def _geometry(rule: Any, arguments_by_sample: Sequence[Sequence[int]], size: tuple[int, int]) -> Step:

@@ -69,6 +69,12 @@ class Condition:
     stress: bool = False
     camera: Profile | None = None
 
+    @property
+    def effect(self) -> tuple[Any, ...]:
+        """Equal for conditions that give the same events. The corruption's name seeds the noise."""
+        stages = self.sensor.stages
+        return (self.corruption, self.physical, self.sensor.chip_seed, *stages) if stages else ()
+
 
 CLEAN_CONDITION = Condition(CLEAN, 0, "", Sensor())
 

@@ -75,12 +75,12 @@ class Job:
         wanted = train.prepare_on == "device" or (train.prepare_on == "auto" and hardware.device.type == "cuda")
         pipeline = replace(pipeline, on_device=wanted and len(inputs) == 1 and inputs[0].can_be_made_on_device())
         # A level that a stage refuses at this size must not wait until training is over.
-        sample = corpus.splits.folds[0].validation[0]
-        sensed = pipeline.sensed(sample)
+        sensed = pipeline.sensed(corpus.splits.folds[0].validation[0])
         for condition in conditions:
-            pipeline.corrupted(sample, sensed, condition)
             if pipeline.on_device:
-                list(stage_under(pipeline, [sample], [sensed], [condition]))
+                list(stage_under(pipeline, [sensed], [condition]))
+            else:
+                pipeline.corrupted(sensed, condition)
         return cls(experiment, hardware, corpus, pipeline, conditions)
 
     @property

@@ -68,7 +68,7 @@ def _telling_mistakes(correct: NDArray[np.bool_], conditions: Sequence[Condition
 def _pictures(sample: Sample, pipeline: Pipeline, conditions: Sequence[Condition]) -> list[NDArray[np.uint8]]:
     sensed, canvases = pipeline.sensed(sample), []
     for condition in conditions:
-        events = pipeline.corrupted(sample, sensed, condition)
+        events = pipeline.corrupted(sensed, condition)
         events = binned(events, -(-max(events.size) // LONGEST_SIDE_PX))
         canvases.append(Canvas(*events.size))
         canvases[-1].add(events)

@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroev.errors import InputError
-from neuroev.events import Columns, Events
+from neuroev.events import Events
 from neuroev.kernels import kernel, unsigned
 from neuroev.representations.grid import check_positive, zero_grid
+
+_BLOCK_EVENTS = 1024
 
 
 def frames(events: Events, bins: int | None = None, *, window_us: int | None = None) -> NDArray[np.int32]:
@@ -25,22 +27,35 @@ def frames(events: Events, bins: int | None = None, *, window_us: int | None = N
     grid = zero_grid((count, 2, events.height, events.width), np.int32)
     # Python's integers keep the edges exact however long the span is.
     ends_us = [events.start_us - (-frame * length_us // parts) for frame in range(1, count)]
-    _count(events.columns, events.t.searchsorted([*ends_us, events.end_us]), grid)
+    _count(events.x, events.y, events.p, events.t.searchsorted([*ends_us, events.end_us]), grid)
     return grid
 
 
 def equal_count_frames(events: Events, bins: int) -> NDArray[np.int32]:
     """Like `frames`, but every frame holds the same number of events, to within one, however long that takes."""
     grid = zero_grid((check_positive("bins", bins), 2, events.height, events.width), np.int32)
-    _count(events.columns, np.arange(1, bins + 1) * len(events) // bins, grid)
+    _count(events.x, events.y, events.p, np.arange(1, bins + 1) * len(events) // bins, grid)
     return grid
 
 
 @kernel
-def _count(events: Columns, frame_ends: NDArray[np.int64], grid: NDArray[np.int32]) -> None:
-    first = 0
+def _count(
+    x: NDArray[np.int16],
+    y: NDArray[np.int16],
+    p: NDArray[np.uint8],
+    frame_ends: NDArray[np.int64],
+    grid: NDArray[np.int32],
+) -> None:
+    height, width = np.uint32(grid.shape[2]), np.uint32(grid.shape[3])
+    cells, start = np.empty(_BLOCK_EVENTS, np.uint32), 0
     for frame, end in enumerate(frame_ends):
-        counts = grid[frame]
-        for i in range(unsigned(first), unsigned(end)):
-            counts[events.p[i], unsigned(events.y[i]), unsigned(events.x[i])] += 1
-        first = end
+        counts = grid[frame].ravel()
+        for first in range(start, end, _BLOCK_EVENTS):
+            count = min(_BLOCK_EVENTS, end - first)
+            # Apart from the counting, this loop runs on vectors.
+            for i in range(count):
+                at = unsigned(first + i)
+                cells[i] = (np.uint32(p[at]) * height + np.uint32(y[at])) * width + np.uint32(x[at])
+            for i in range(count):
+                counts[cells[i]] += 1
+        start = end

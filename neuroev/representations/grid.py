@@ -1,7 +1,6 @@
 """Allocating grids."""
 
 import math
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ MAX_CELLS = 2**31
 
 
 def check_positive(name: str, value: Any) -> int:
-    if not isinstance(value, Integral) or int(value) < 1:
+    if not isinstance(value, (int, np.integer)) or int(value) < 1:
         raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
     return int(value)
 

@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import starmap
 from typing import Any, ClassVar
 
 import numba
@@ -55,7 +56,7 @@ class RuleStage(Stage):
             # Sorting is fastest on pieces that fit the cache.
             pieces = (piece for chunk in chunks for piece in chunk.chunks())
             return reorder(self._apply(pieces, context), context, least_delay_us=least_us)
-        return (chunk.with_columns(columns) for chunk, columns in self._apply(chunks, context))
+        return starmap(Events.with_columns, self._apply(chunks, context))
 
     def _apply(self, chunks: Iterator[Events], context: Context) -> Moved:
         loop, constants = _loop_over(type(self).rule, self.changes), self.constants(context)

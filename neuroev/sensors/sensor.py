@@ -5,7 +5,6 @@ import itertools
 import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any, Self
 
 from neuroev.errors import InputError
@@ -88,23 +87,24 @@ class Sensor:
         """The sensor's output for a whole recording, and what each stage added and dropped."""
         if not isinstance(events, Events):
             raise InputError(f"A sensor takes Events, not a {type(events).__name__}. For chunks, use sensor.stream.")
-        noise = self._expected_noise(events, MAX_NOISE_IN_MEMORY)
-        seed, account, expected = _checked_seed("seed", seed), self.new_account(), len(events) + int(1.1 * noise)
+        count, seed, account = len(events), _checked_seed("seed", seed), self.new_account()
+        expected = count + int(1.1 * self._expected_noise(events, MAX_NOISE_IN_MEMORY))
         # The recording is whole, so its end is final even if it was inferred.
         whole = events.with_columns(events.columns) if events.end_is_inferred else events
-        if len(events) <= CHUNK_EVENTS:
-            first, *others = self._run(iter([whole]), seed, account, whole.end_us)
-            return Events.join([first, *others], expected) if others else first, account
+        if count <= CHUNK_EVENTS:
+            return Events.join(self._chain(whole, iter((whole,)), seed, account, whole.end_us), expected), account
         collector = Collector(expected)
         # Small chunks stay in the cache from one stage to the next. A lone stage gains more from fewer calls.
         chunks = whole.chunks(CHUNK_EVENTS * (4 if len(self.stages) == 1 else 1))
-        return collector.join(self._run(chunks, seed, account, whole.end_us, collector)), account
+        return collector.join(self._chain(whole, chunks, seed, account, whole.end_us, collector)), account
 
     def stream(self, chunks: Events | Iterable[Events], seed: int = 0) -> SensorStream:
         """The same events as one call on the whole recording, in bounded memory."""
         account = self.new_account()
         source = [chunks] if isinstance(chunks, Events) else chunks
-        return SensorStream(self._run(self._admit(source), _checked_seed("seed", seed), account), account)
+        return SensorStream(
+            self._chain_once_started(self._admit(source), _checked_seed("seed", seed), account), account
+        )
 
     def without_last(self, count: int) -> Self:
         """The earlier stages alone, with the same draws and the tables that are already built."""
@@ -114,10 +114,10 @@ class Sensor:
 
     def added_rate_hz(self, pixels: int) -> float:
         """About how many noise events a second the stages add to an array of that many pixels."""
-        return sum(stage.added_rate_hz(pixels) for stage in self.stages)
+        return sum([stage.added_rate_hz(pixels) for stage in self.stages])
 
     def new_account(self) -> Account:
-        return Account(Tally(kind) for kind, _ in self._identities)
+        return Account([Tally(kind) for kind, _ in self._identities])
 
     def context(
         self, position: int, size: tuple[int, int], start_us: int, seed: int, tally: Tally, end_us: int | None = None
@@ -127,25 +127,28 @@ class Sensor:
         built = self._built.setdefault((position, *size), {})
         return Context(*size, start_us, key, self._chip_keys[position], tally, built, end_us)
 
-    def _run(
+    def _chain(
         self,
+        first: Events,
         stream: Iterator[Events],
         seed: int,
         account: Account,
         end_us: int | None = None,
         collector: Collector | None = None,
     ) -> Iterator[Events]:
+        """The stages' output for a stream that has the size and the start of `first`."""
         keep_freed_memory()
-        first = next(stream, None)
-        if first is None:
-            return
-        stream = itertools.chain([first], stream)
-        for position, (stage, tally) in enumerate(zip(self.stages, account, strict=True)):
-            context = self.context(position, first.size, first.start_us, seed, tally, end_us)
+        size, earlier = first.size, None
+        for position, tally in enumerate(account):
+            context = self.context(position, size, first.start_us, seed, tally, end_us)
             if collector and tally is account[-1]:
-                context = replace(context, lend=collector.lend)
-            stream = _count_emitted(stage.stream(_count_taken(stream, tally), context), tally)
-        yield from stream
+                context.lend = collector.lend
+            stream, earlier = self.stages[position].stream(_counted(stream, earlier, tally), context), tally
+        return _counted(stream, earlier, None)
+
+    def _chain_once_started(self, stream: Iterator[Events], seed: int, account: Account) -> Iterator[Events]:
+        if (first := next(stream, None)) is not None:
+            yield from self._chain(first, itertools.chain([first], stream), seed, account)
 
     def _admit(self, chunks: Iterable[Events]) -> Iterator[Events]:
         for chunk in abutting(chunks):
@@ -154,9 +157,8 @@ class Sensor:
 
     def _expected_noise(self, events: Events, limit: float) -> float:
         rate_hz = self.added_rate_hz(events.width * events.height)
-        if not rate_hz:
-            return 0
-        refuse_absurd(rate_hz, events.duration_us, events.size, limit)
+        if rate_hz:
+            refuse_absurd(rate_hz, events.duration_us, events.size, limit)
         return rate_hz * events.duration_us * 1e-6
 
 
@@ -178,13 +180,12 @@ def _checked_seed(name: str, seed: int) -> int:
         raise InputError(f"{name} must be a whole number, not {seed!r}.") from None
 
 
-def _count_taken(chunks: Iterator[Events], tally: Tally) -> Iterator[Events]:
+def _counted(chunks: Iterator[Events], emitter: Tally | None, taker: Tally | None) -> Iterator[Events]:
+    """The chunks that pass from one stage to the next."""
     for chunk in chunks:
-        tally.taken += len(chunk)
-        yield chunk
-
-
-def _count_emitted(chunks: Iterator[Events], tally: Tally) -> Iterator[Events]:
-    for chunk in chunks:
-        tally.emitted += len(chunk)
+        count = len(chunk.columns.t)
+        if emitter:
+            emitter.emitted += count
+        if taker:
+            taker.taken += count
         yield chunk

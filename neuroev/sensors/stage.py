@@ -35,7 +35,8 @@ _KINDS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would triple the cost of making one for each stage of each small sample.
+@dataclass(slots=True)
 class Context:
     """What one stage knows about one stream."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -10,10 +11,9 @@ import torch
 from numpy.typing import NDArray
 
 from neuroev.data.dataset import Sample
-from neuroev.data.pipeline import Pipeline
+from neuroev.data.pipeline import Pipeline, Sensed
 from neuroev.data.staging import is_all_on_device, stage_for_training, stage_under
 from neuroev.data.suite import Condition
-from neuroev.events import Events
 from neuroev.sensors.draws import derive_key
 from neuroev.training.objective import mix_up
 from neuroev.training.settings import Train
@@ -60,23 +60,22 @@ class EvaluationBatches:
         self.pipeline = pipeline
         self.batches = [samples[first : first + batch_size] for first in range(0, len(samples), batch_size)]
         self.groups: list[list[Condition]] = []
-        for shares, neighbours in groupby(conditions, lambda c: pipeline.on_device and is_all_on_device(pipeline, c)):
+        for shares, neighbours in groupby(conditions, partial(is_all_on_device, pipeline)):
             run = list(neighbours)
             self.groups += [run] if shares else [[condition] for condition in run]
-        self._loaded: tuple[int, list[Events]] = -1, []
+        self._loaded: tuple[int, list[Sensed]] = -1, []
 
     def __len__(self) -> int:
         return len(self.batches) * len(self.groups)
 
     def __getitem__(self, index: int) -> Prepared:
         batch, group = divmod(index, len(self.groups))
-        samples, conditions = self.batches[batch], self.groups[group]
         if self._loaded[0] != batch:
-            self._loaded = batch, [self.pipeline.sensed(sample) for sample in samples]
+            self._loaded = batch, [self.pipeline.sensed(sample) for sample in self.batches[batch]]
+        samples, conditions = self._loaded[1], self.groups[group]
         if self.pipeline.on_device:
-            return stage_under(self.pipeline, samples, self._loaded[1], conditions)
-        pairs = zip(samples, self._loaded[1], strict=True)
-        return [self.pipeline.inputs([self.pipeline.corrupted(*pair, *conditions) for pair in pairs])]
+            return stage_under(self.pipeline, samples, conditions)
+        return [self.pipeline.inputs([self.pipeline.corrupted(sensed, *conditions) for sensed in samples])]
 
 
 def host_inputs(samples: Sequence[Sample], pipeline: Pipeline, conditions: Sequence[Condition]) -> Iterator[list[Any]]:

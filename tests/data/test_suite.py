@@ -21,7 +21,7 @@ CONDITIONS = {(c.corruption, c.level): c for c in Suite.load("paper").conditions
 
 def corrupted(name, *condition):
     sample = Sample(name, 0, partial(random_events, 2000, duration_us=10**9))
-    return PIPELINE.corrupted(sample, PIPELINE.sensed(sample), CONDITIONS[condition])
+    return PIPELINE.corrupted(PIPELINE.sensed(sample), CONDITIONS[condition])
 
 
 def test_the_paper_suite_is_each_corruption_at_four_levels():
@@ -74,14 +74,14 @@ def test_training_noise_is_fresh_for_each_seed_and_spares_evaluation():
     first, again, second = (pipeline.for_training(sample, seed) for seed in (1, 1, 2))
     assert first == again != second
     assert 900 < len(first) < 1100
-    assert pipeline.corrupted(sample, pipeline.sensed(sample), CONDITIONS["clean", 0]) == sample.load()
+    assert pipeline.corrupted(pipeline.sensed(sample), CONDITIONS["clean", 0]) == sample.load()
 
 
 def test_denoisers_come_after_the_noise():
     noise = Condition("noise", 1, "", Sensor([BackgroundActivity(rate_hz=5)]), physical=True)
     sample = Sample("a", 0, partial(random_events, 0))
     filtered = replace(PIPELINE, denoisers=Sensor([ActivityFilter(window_us=1000)]))
-    noisy, denoised = (pipeline.corrupted(sample, sample.load(), noise) for pipeline in (PIPELINE, filtered))
+    noisy, denoised = (pipeline.corrupted(pipeline.sensed(sample), noise) for pipeline in (PIPELINE, filtered))
     assert len(denoised) < len(noisy) / 10
 
 

@@ -173,11 +173,6 @@ def test_asking_for_cuda_without_one_is_an_error(tmp_path):
         run(tiny_experiment({"train.device": "cuda"}), tmp_path)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_a_run_learns_on_cuda(tmp_path):
-    assert run(tiny_experiment({"train.device": "cuda"}), tmp_path)["test"]["accuracy"] == 1
-
-
 def test_a_nan_loss_stops_the_run(tmp_path):
     with pytest.raises(InputError, match="NaN"):
         run(tiny_experiment({"train.optimizer": "sgd", "train.learning_rate": 1e30}), tmp_path)

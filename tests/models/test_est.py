@@ -5,11 +5,11 @@ import torch
 from neuroev.batch import Batch
 from neuroev.models.est import TABLE_STEPS, Est, EventSpikeTensor, _DepositOnCpu, deposit_with_torch
 from neuroev.models.image import ImageModel, _mean_of_three_groups, _to_square
+from tests.devices import DEVICES
 from tests.est_oracle import per_event_est
 from tests.samples import events_at, moved_in_time, random_events
 
 SAMPLES = [random_events(count, seed=count, start_us=30_000_000) for count in (3000, 0, 1, 500)]
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
 
 def disturbed_layer(bins=9):
@@ -28,7 +28,7 @@ def test_the_kernel_starts_as_the_hat_for_its_bins(bins, width):
     torch.testing.assert_close(kernel(u[:, None])[:, 0], (1 - (bins - 1) / width * u.abs()).clamp(min=0))
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("bins", [4, 9])
 def test_values_and_gradients_match_the_per_event_form(bins, device):
     layer = disturbed_layer(bins)

@@ -4,6 +4,7 @@ import torch
 from neuroev.batch import Batch
 from neuroev.sensors import BackgroundActivity, Dropout, Jitter, PolarityFlip, RuleStage, Sensor, Shift
 from neuroev.sensors.device import Pending, last_steps, sense_batch
+from tests.devices import DEVICES
 from tests.samples import random_events
 from tests.sensors.test_contract import STAGES
 
@@ -19,10 +20,6 @@ MIXED = [
     PolarityFlip(probability=0.2),
 ]
 CHAINS = {stage.kind(): [stage] for stage in RULES} | {"every rule": RULES, "mixed": MIXED, "nothing": []}
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")),
-]
 
 
 @pytest.mark.parametrize("device", DEVICES)

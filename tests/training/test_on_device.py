@@ -32,6 +32,7 @@ from neuroev.sensors import (
 from neuroev.training.batches import EvaluationBatches, TrainingBatches
 from neuroev.training.hardware import Hardware
 from neuroev.training.settings import Train
+from tests.devices import DEVICES
 from tests.samples import random_events
 from tests.tiny import tiny_experiment
 
@@ -92,10 +93,6 @@ class SlideRows(RuleStage):
 OWN = [Condition("own", 0, "", Sensor([SlideRows(for_each_sample=each)])) for each in (True, False, True)]
 PAPER = Suite.load("paper").conditions()
 CONDITIONS = [*PAPER[:6], *OWN, *Suite.load("physical").conditions()[3::20], *OWN, *PAPER[-6:]]
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")),
-]
 
 
 def in_training(pipeline):

@@ -29,12 +29,11 @@ class Denoiser(Stage):
 
     def stream(self, chunks: Iterator[Events], context: Context) -> Iterator[Events]:
         judge = self.judge(context)
-        taken, kept = np.zeros(3, np.int64), np.zeros(3, np.int64)
+        counts = np.zeros((2, 3), np.int64)
         for chunk in chunks:
             cleaned = thin(chunk, judge(chunk.columns), context)
-            _count_causes(chunk.cause, taken)
-            _count_causes(cleaned.cause, kept)
-            context.tally.figures.update(_scores(taken.tolist(), kept.tolist()))
+            _count_causes((chunk.cause, cleaned.cause), counts)
+            context.tally.figures.update(_scores(*counts.tolist()))
             yield cleaned
 
 
@@ -50,12 +49,13 @@ def _scores(taken: list[int], kept: list[int]) -> dict[str, float]:
 
 
 @kernel
-def _count_causes(cause: NDArray[np.uint8], counts: NDArray[np.int64]) -> None:
-    """Add to the counts of recorded, signal and noise events."""
-    recorded = signal = 0
-    for i in range(len(cause)):
-        recorded += cause[i] == _RECORDED
-        signal += cause[i] == _SIGNAL
-    counts[0] += recorded
-    counts[1] += signal
-    counts[2] += len(cause) - recorded - signal
+def _count_causes(taken_and_kept: tuple[NDArray[np.uint8], ...], counts: NDArray[np.int64]) -> None:
+    """Add to the counts of recorded, signal and noise events, in a row for each array of causes."""
+    for row, causes in enumerate(taken_and_kept):
+        recorded = signal = 0
+        for i in range(len(causes)):
+            recorded += causes[i] == _RECORDED
+            signal += causes[i] == _SIGNAL
+        counts[row, 0] += recorded
+        counts[row, 1] += signal
+        counts[row, 2] += len(causes) - recorded - signal

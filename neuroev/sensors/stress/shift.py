@@ -26,9 +26,13 @@ class Shift(RuleStage):
         )
 
     def constants(self, context: Context) -> Constants:
-        reaches = zip("xy", self.reach_px(context.width, context.height), strict=True)
-        return tuple(below(derive_key(context.key, axis), 2 * reach + 1) - reach for axis, reach in reaches)
+        along_x, along_y = self.reach_px(context.width, context.height)
+        return _offset_px(derive_key(context.key, "x"), along_x), _offset_px(derive_key(context.key, "y"), along_y)
 
     @staticmethod
     def rule(t: Ints, x: Ints, y: Ints, p: Ints, draw: Ints, dx: Ints, dy: Ints) -> Outcome:
         return t, x + dx, y + dy, p, True
+
+
+def _offset_px(draw: int, reach_px: int) -> int:
+    return below(draw, 2 * reach_px + 1) - reach_px
