@@ -111,7 +111,7 @@ def test_fused_kernels_make_the_hosts_events_and_est(always_fused):
 def test_a_noisy_training_step_never_waits_for_the_device():
     model, train = Model.from_table({"kind": "resnet34", **SMALLEST["resnet34"]}), Train(device="cuda", workers=1)
     hardware = Hardware.choose(train)
-    network = hardware.place(model.build(replace(TASK, size=BUSY.fit.size)))
+    network = hardware.place(model.build(TASK._replace(size=BUSY.fit.size)))
     optimizer, objective = make_optimizer(network, train), Objective(train, LABELS.numpy(), 2, hardware.device)
     batches = hardware.prefetch(in_training(replace(BUSY, on_device=True)))
     torch.cuda.set_sync_debug_mode("error")
