@@ -14,7 +14,9 @@ import tomli_w
 from numpy.typing import NDArray
 
 from neuroev.errors import InputError
+from neuroev.experiment.comparing import deciding_settings, describe_differences, keys_at_default, with_added_settings
 from neuroev.files import PathLike, atomic, check_format_version, read_toml, write_text
+from neuroev.settings import Settings
 
 FORMAT_VERSION = 1
 
@@ -29,6 +31,8 @@ ROBUSTNESS = "robustness.csv"
 RESULT = "result.json"
 # Among the inputs that the provenance fingerprints.
 DATA, SUITE = "the data", "the suite"
+# In the provenance, so that a report can match runs from before a setting was added.
+AT_DEFAULT = "at_default"
 
 
 class RunFolder:
@@ -86,7 +90,7 @@ class RunFolder:
         except (OSError, ValueError, TypeError, EOFError, BadZipFile, zlib.error) as error:
             raise InputError(f"{self.path / name} is missing or damaged ({error}). Run the experiment anew.") from error
 
-    def check_belongs_to(self, config: Mapping[str, Any], inputs: Mapping[str, str]) -> None:
+    def check_belongs_to(self, settings: Settings, inputs: Mapping[str, str]) -> None:
         """Refuse a folder that holds anything but a run of these settings on these `inputs` (name to fingerprint)."""
         way_out = "Choose another folder, or delete this one."
         if self.path.exists() and not self.path.is_dir():
@@ -95,20 +99,20 @@ class RunFolder:
             if {path.name for path in self.path.glob("[!.]*")} - {PROVENANCE}:
                 raise InputError(f"{self.path} holds other files and no run. {way_out}")
             return
-        stored, wanted = deciding_settings(self.config()), deciding_settings(config)
-        if keys := sorted(key for key in stored | wanted if stored.get(key) != wanted.get(key)):
-            differences = "; ".join(f"{key} was {stored.get(key)!r}, now {wanted.get(key)!r}" for key in keys[:5])
+        wanted = settings.to_table()
+        stored = with_added_settings(self.config(), wanted, set(keys_at_default(settings)))
+        if differences := describe_differences(deciding_settings(stored), deciding_settings(wanted)):
             raise InputError(f"{self.path} holds a run with other settings ({differences}). {way_out}")
         recorded = self.read_json(PROVENANCE)["inputs"]
         if changed := [name for name in inputs if recorded.get(name) != inputs[name]]:
             raise InputError(f"{self.path} holds a run from before a change to {' and '.join(changed)}. {way_out}")
 
-    def start(self, config: Mapping[str, Any], provenance: Mapping[str, Any]) -> None:
+    def start(self, settings: Settings, provenance: Mapping[str, Any]) -> None:
         for leftover in self.path.rglob(".*.partial*"):
             leftover.unlink()
         if not self.started:
-            self.write_json(PROVENANCE, provenance)
-            write_text(self.path / CONFIG, tomli_w.dumps(config))
+            self.write_json(PROVENANCE, {**provenance, AT_DEFAULT: list(keys_at_default(settings))})
+            write_text(self.path / CONFIG, tomli_w.dumps(settings.to_table()))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -125,12 +129,3 @@ class RunFolder:
             yield
         finally:
             lock.release()
-
-
-def deciding_settings(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A run's settings by dotted key."""
-    flat: dict[str, Any] = {}
-    for key, value in table.items():
-        flat |= deciding_settings(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {prefix + key: value}
-    # Wording and worker count change no result.
-    return {key: value for key, value in flat.items() if key not in ("description", "train.workers")}

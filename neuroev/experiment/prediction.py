@@ -12,6 +12,7 @@ from neuroev import io
 from neuroev.data.fitting import Fit
 from neuroev.errors import InputError
 from neuroev.events import Events
+from neuroev.experiment.comparing import kinds_named
 from neuroev.experiment.folder import RunFolder
 from neuroev.files import PathLike
 from neuroev.models.model import AnyModel, Model, Task
@@ -72,9 +73,10 @@ class Predictor:
             raise InputError(f"The least confidence must be from 0 to 1, not {min_confidence}.")
         folder = RunFolder(run)
         result, config = folder.result(), folder.config()
-        if not allow_plugins and (plugin := next(_plugins([config["model"], config["denoisers"]]), None)):
+        plugins = [kind for kind in kinds_named([config["model"], config["denoisers"]]) if ":" in kind]
+        if plugins and not allow_plugins:
             raise InputError(
-                f"{folder.path} would import the code '{plugin}'. "
+                f"{folder.path} would import the code '{plugins[0]}'. "
                 "If you trust it, pass allow_plugins=True (--allow-plugins)."
             )
         folds = result["folds"]
@@ -166,11 +168,3 @@ def predict(run: PathLike, path: PathLike, min_confidence: float = MIN_CONFIDENC
     predictor = Predictor.load(run, min_confidence)
     with predictor.open(path) as stream:
         return list(predictor.windows(stream))
-
-
-def _plugins(table: Any) -> Iterator[str]:
-    if isinstance(table, Mapping) and ":" in str(table.get("kind", "")):
-        yield table["kind"]
-    if isinstance(table, Mapping | list):
-        for value in table.values() if isinstance(table, Mapping) else table:
-            yield from _plugins(value)

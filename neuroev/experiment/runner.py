@@ -21,8 +21,8 @@ def run(
     A killed run carries on from its last epoch, and a finished one is only read. `on_epoch` gets each epoch's
     metrics once its checkpoint is safe. `open_data` lets a caller keep the data open across many runs.
     """
-    run_folder, config, inputs = RunFolder(folder), experiment.to_table(), input_fingerprints(experiment)
-    run_folder.check_belongs_to(config, inputs)
+    run_folder, inputs = RunFolder(folder), input_fingerprints(experiment)
+    run_folder.check_belongs_to(experiment, inputs)
     if run_folder.finished:
         _check_data_is_unchanged(experiment, run_folder, open_data)
         return run_folder.result()
@@ -33,9 +33,9 @@ def run(
     inputs[DATA] = job.corpus.fingerprint
 
     with run_folder.locked():
-        run_folder.check_belongs_to(config, inputs)
+        run_folder.check_belongs_to(experiment, inputs)
         if not run_folder.finished:
-            run_folder.start(config, {**describe_environment(job.hardware), "inputs": inputs})
+            run_folder.start(experiment, {**describe_environment(job.hardware), "inputs": inputs})
             job.finish(run_folder, network, on_epoch or (lambda metrics: None))
     return run_folder.result()
 
@@ -43,17 +43,17 @@ def run(
 def check(experiment: Experiment, folder: PathLike) -> None:
     """Raise whatever `run` would raise before it trains. Pretrained weights are fetched; no run is written."""
     run_folder = RunFolder(folder)
-    run_folder.check_belongs_to(experiment.to_table(), input_fingerprints(experiment))
+    run_folder.check_belongs_to(experiment, input_fingerprints(experiment))
     if run_folder.finished:
         _check_data_is_unchanged(experiment, run_folder, open_corpus)
     else:
         job = Job.prepare(experiment)
         job.new_network(job.fold_indices[0])
-        run_folder.check_belongs_to(experiment.to_table(), {DATA: job.corpus.fingerprint})
+        run_folder.check_belongs_to(experiment, {DATA: job.corpus.fingerprint})
 
 
 def _check_data_is_unchanged(experiment: Experiment, finished: RunFolder, open_data: OpenData) -> None:
     """Data with no root follows from the settings, and a result outlasts data that has been removed."""
     if experiment.data.root is not None and experiment.data.root.exists():
         corpus = Job.prepare(experiment.replace({"train.device": "cpu"}), open_data).corpus
-        finished.check_belongs_to(experiment.to_table(), {DATA: corpus.fingerprint})
+        finished.check_belongs_to(experiment, {DATA: corpus.fingerprint})

@@ -1,5 +1,6 @@
 """Finished runs as the report sees them. Runs that differ only in their seeds count as one."""
 
+import json
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -11,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroev.errors import InputError
-from neuroev.experiment.folder import PROVENANCE, SCORES, SUITE, RunFolder, deciding_settings
+from neuroev.experiment.comparing import deciding_settings, kinds_named, with_added_settings
+from neuroev.experiment.folder import AT_DEFAULT, PROVENANCE, SCORES, SUITE, RunFolder
 from neuroev.files import PathLike
 from neuroev.training.uncertainty import accuracy_interval, independent_units
 
@@ -91,8 +93,9 @@ def load_runs(paths: Sequence[PathLike]) -> list[Run]:
         raise InputError("Give at least one run folder.")
     repeats: dict[object, list[Run]] = defaultdict(list)
     times_seen: Counter[object] = Counter()
-    for run in map(_load, dict.fromkeys(Path(path).expanduser().resolve() for path in paths)):
-        model = repr(sorted(_settings(run).items())), repr(run.provenance["inputs"]), run.trial
+    folders = dict.fromkeys(Path(path).expanduser().resolve() for path in paths)
+    for run in _with_settings_in_common([_load(folder) for folder in folders]):
+        model = json.dumps(_settings(run), sort_keys=True, default=str), repr(run.provenance["inputs"]), run.trial
         # A copy with the very same seeds is no further evidence.
         times_seen[seeded := (model, repr([deciding_settings(run.config)[key] for key in SEED_KEYS]))] += 1
         repeats[model, times_seen[seeded]].append(run)
@@ -107,6 +110,17 @@ def _load(path: Path) -> Run:
     units = independent_units(samples, scores["group"][first_rows])
     config, provenance = folder.config(), folder.read_json(PROVENANCE)
     return Run(result["name"], folder, result, config, provenance, units, np.array([hits]))
+
+
+def _with_settings_in_common(runs: Sequence[Run]) -> list[Run]:
+    """Runs from before a setting was added get its default from the later ones."""
+    configs = [run.config for run in runs]
+    # One run stands for all that have the same kinds and defaults, or this would grow with the square of their number.
+    unlike = {(repr(run.provenance.get(AT_DEFAULT)), *kinds_named(run.config)): run for run in runs}
+    for later in unlike.values():
+        at_default = set(later.provenance.get(AT_DEFAULT, ()))
+        configs = [with_added_settings(config, later.config, at_default) for config in configs]
+    return [replace(run, config=config) for run, config in zip(runs, configs, strict=True)]
 
 
 def _settings(run: Run) -> dict[str, Any]:

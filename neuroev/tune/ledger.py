@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from neuroev.errors import InputError
+from neuroev.experiment.comparing import describe_differences, keys_at_default, with_added_settings
 from neuroev.experiment.folder import RunFolder
+from neuroev.settings import Settings
 from neuroev.tune.space import dotted
 from neuroev.tune.store import Store
 from neuroev.tune.trials import Trial
@@ -32,14 +34,24 @@ class Ledger:
         if [trial.number for trial in self.trials] != list(range(1, len(self.trials) + 1)):
             raise InputError(f"{store.location}/{RECORDS} lacks some trials. Restore them, or choose another folder.")
 
-    def claim(self, part: str, wanted: Mapping[str, Any]) -> None:
-        """Store one `part` of what decides the search. If the trials so far ran with another, refuse."""
-        stored, flat = _deciding(self._settings.get(part, wanted)), _deciding(wanted)
-        if keys := sorted(key for key in stored | flat if stored.get(key) != flat.get(key)):
+    def claim_settings(self, search: Settings) -> None:
+        """Store what decides the search. If the trials so far ran with other settings, refuse."""
+        wanted = search.to_table()
+        by_name = wanted | {"experiments": {table["name"]: table for table in wanted["experiments"]}}
+        stored = self._settings.get("settings", by_name)
+        stored = stored | {"experiments": list(stored["experiments"].values())}
+        stored = with_added_settings(stored, wanted, set(keys_at_default(search)))
+        self._claim("settings", by_name, describe_differences(_deciding(stored), _deciding(wanted)))
+
+    def claim_inputs(self, seen: Mapping[str, Any]) -> None:
+        """The same for the fingerprints of what the settings name."""
+        self._claim("inputs", seen, describe_differences(dotted(self._settings.get("inputs", seen)), dotted(seen)))
+
+    def _claim(self, part: str, wanted: Mapping[str, Any], differences: str) -> None:
+        if differences:
             if any(trial.status not in ("failed", "nan") or trial.curve for trial in self.trials):
-                changes = "; ".join(f"{key} was {stored.get(key)!r}, now {flat.get(key)!r}" for key in keys[:5])
                 raise InputError(
-                    f"{self.store.location} holds a search with other {part} ({changes}). "
+                    f"{self.store.location} holds a search with other {part} ({differences}). "
                     "Choose another folder, or delete this one."
                 )
             # Nothing has worked, so the corrected command may have the folder.
@@ -65,4 +77,6 @@ class Ledger:
 
 
 def _deciding(table: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in dotted(table).items() if set(key.split(".")).isdisjoint(FREE_KEYS)}
+    # A trial names its experiment by position, so their order counts.
+    flat = dotted({**table, "experiments": {str(base): each for base, each in enumerate(table["experiments"])}})
+    return {key: value for key, value in flat.items() if set(key.split(".")).isdisjoint(FREE_KEYS)}

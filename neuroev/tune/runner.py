@@ -30,7 +30,6 @@ def run(search: Search, out: PathLike, address: str | None = None, on_change: On
     require_extra()
     settings = search.to_table()
     needs = settings["experiments"], settings["objective"]
-    settings["experiments"] = {table["name"]: table for table in settings["experiments"]}
     # Bad input surfaces here, before the folder is claimed. A cluster's nodes are asked once it is joined.
     seen = inspect_node(*needs) if address is None else None
     if address is not None:
@@ -38,9 +37,9 @@ def run(search: Search, out: PathLike, address: str | None = None, on_change: On
 
     with open_store(out) as store, store.locked():
         ledger = Ledger(store)
-        ledger.claim("settings", settings)
+        ledger.claim_settings(search)
         if seen is not None:
-            ledger.claim("inputs", seen)
+            ledger.claim_inputs(seen)
         coordinator = Coordinator(search, ledger, on_change)
         try:
             if not coordinator.is_done:
@@ -68,7 +67,7 @@ def _run_on_ray(coordinator: Coordinator, address: str | None, needs: tuple[Any,
             resources = fit(search.resources, nodes, wants_gpu)
             if address is not None:
                 able = [node for node in nodes if node.room_for(resources.cpus, resources.gpus or 0)]
-                ledger.claim("inputs", on_ray.inspect_nodes(able, ledger.store.location, *needs))
+                ledger.claim_inputs(on_ray.inspect_nodes(able, ledger.store.location, *needs))
                 coordinator.restart()
             on_ray.run_trials(coordinator, resources)
 

@@ -11,6 +11,7 @@ import tomli_w
 from neuroev.data.corpus import Corpus, open_corpus
 from neuroev.data.dataset import Dataset
 from neuroev.errors import InputError
+from neuroev.experiment.comparing import keys_at_default
 from neuroev.experiment.config import Experiment
 from neuroev.experiment.folder import DATA, PROVENANCE, RunFolder
 from neuroev.experiment.job import Job
@@ -21,6 +22,7 @@ from neuroev.training.evaluation import Diverged
 from neuroev.tune.ledger import SUITES
 from neuroev.tune.objective import COSTS, HEADLINE, Objective
 from neuroev.tune.sensor_figures import measure_sensor
+from neuroev.tune.space import dotted
 from neuroev.tune.store import Store, open_store
 from neuroev.tune.trials import Outcome, folder_of
 
@@ -118,8 +120,10 @@ def _perform(order: Order, store: Store, on_epoch: OnEpoch) -> Outcome:
 
 
 def _request(experiment: Experiment) -> str:
-    """Equal for trials that must find the same data."""
-    return hashlib.sha256(ascii((experiment.data.to_table(), experiment.evaluate.split)).encode()).hexdigest()
+    """Equal for trials that must find the same data, also after a later version has added a setting."""
+    at_default = set(keys_at_default(experiment.data))
+    chosen = {key: value for key, value in dotted(experiment.data.to_table()).items() if key not in at_default}
+    return hashlib.sha256(ascii((chosen, experiment.evaluate.split)).encode()).hexdigest()
 
 
 def _experiment(order: Order, store: Store) -> Experiment:

@@ -10,7 +10,7 @@ def drive(search, out, perform, finish=lambda coordinator: coordinator, at_once=
     """Run up to `most` trials, `at_once` at a time, and return what `finish` makes of the coordinator."""
     with open_store(out) as store:
         ledger = Ledger(store)
-        ledger.claim("settings", search.to_table())
+        ledger.claim_settings(search)
         coordinator, running, done = Coordinator(search, ledger), [], 0
         while not coordinator.is_done and done != most:
             while len(running) < at_once and (order := coordinator.next_order()):

@@ -1,6 +1,7 @@
 """What each kind proposes and concludes, on made-up scores."""
 
 import csv
+import json
 import math
 import pickle
 import statistics
@@ -12,7 +13,7 @@ from neuroev.tune import sensor_figures
 from neuroev.tune.results import write_results
 from neuroev.tune.trials import Outcome, in_role
 from tests.tune.driving import drive, scored
-from tests.tune.plugins import RATES, small_search
+from tests.tune.plugins import EXPERIMENT, RATES, small_search
 
 NAN = Outcome(status="nan", error="diverged")
 FAILED = Outcome(status="failed", error="no disk")
@@ -118,6 +119,27 @@ def test_a_folder_is_kept_from_other_searches(tmp_path):
     (tmp_path / "a" / "search.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="Upgrade"):
         drive(small_search("hyperparameters"), tmp_path / "a", pytest.fail)
+
+
+def test_a_search_from_before_a_setting_was_added_resumes_at_its_default(tmp_path):
+    drive(small_search("hyperparameters"), tmp_path, lambda order: scored(0.5), most=1)
+    stored = json.loads((tmp_path / "search.json").read_text())
+    settings = stored["settings"]
+    del settings["sampler_seed"], settings["space"]["train.learning_rate"]["steps"]
+    del settings["experiments"]["small"]["train"]["mixup"], settings["experiments"]["small"]["evaluate"]["cost"]
+    (tmp_path / "search.json").write_text(json.dumps(stored))
+    with pytest.raises(InputError, match=r"\(experiments.0.train.mixup was None, now 0.5\)"):
+        drive(small_search("hyperparameters", {"train.mixup": 0.5}), tmp_path, pytest.fail)
+    trials = drive(small_search("hyperparameters"), tmp_path, lambda order: scored(0.25)).trials
+    assert [trial.score for trial in trials] == [0.5, 0.25, 0.25, 0.25]
+
+
+def test_a_grid_does_not_resume_with_its_experiments_in_another_order(tmp_path):
+    """Its trials would be put down to the other model."""
+    first, second = (EXPERIMENT | {"name": name} for name in ("first", "second"))
+    drive(small_search("grid", experiment=[first, second]), tmp_path, lambda order: scored(0.5), most=1)
+    with pytest.raises(InputError, match="name was 'first', now 'second'"):
+        drive(small_search("grid", experiment=[second, first]), tmp_path, pytest.fail)
 
 
 def test_an_order_stays_small_whatever_the_data(tmp_path):
