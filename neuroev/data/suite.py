@@ -23,7 +23,7 @@ class Corruption(Settings):
     camera: dict[str, Any] | None = None
     vary: str
     levels: Annotated[tuple[float, ...], Field(min_length=1)]
-    # What the level measures, for the report. Any symbol goes last, after a comma.
+    # What the level measures, for the report. Any symbol goes last, after a comma. Left out, it is `vary`.
     unit: str = ""
     # A physical effect acts on the whole array before an object is cut out, and on a new chip for each sample.
     physical: bool = False
@@ -113,7 +113,7 @@ class Suite(Settings):
             Condition(
                 name,
                 level,
-                corruption.unit,
+                corruption.unit or corruption.vary,
                 corruption.sensor_at(level, recorded_with),
                 corruption.physical or corruption.camera is not None,
                 corruption.is_stress(level),

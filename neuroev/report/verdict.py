@@ -76,5 +76,11 @@ def _weak_spots(run: Run) -> str:
 
 def _at(row: Row) -> str:
     marks = ", a stress test" * row["stress"] + ", extrapolated" * row["extrapolated"]
-    symbol = f" {row['unit'].rpartition(', ')[2]}" if ", " in row["unit"] else ""
-    return f"{row['corruption']} at {row['level']:,.10g}{symbol} ({row['accuracy']:.0%}{marks})"
+    return f"{row['corruption']} {_level_in_words(row['level'], row['unit'])} ({row['accuracy']:.0%}{marks})"
+
+
+def _level_in_words(level: float, unit: str) -> str:
+    """A symbol, alone or after a comma, follows the number. A quantity that has none is named before it."""
+    quantity, _, symbol = unit.rpartition(", ")
+    at_level = f"at {level:,.10g}"
+    return f"with {unit} {at_level}" if " " in unit and not quantity else f"{at_level} {symbol}".rstrip()

@@ -75,6 +75,21 @@ def test_a_clear_lead_is_told_with_the_corruption_error(suite, tmp_path):
     assert mistakes["predicted"][0] != mistakes["label"][0]
 
 
+@pytest.mark.parametrize(
+    ("unit", "words"),
+    [
+        ("largest shift, widths", "shift at 0.9 widths ("),
+        ("widths", "shift at 0.9 widths ("),
+        ("share of the width", "shift with share of the width at 0.9 ("),
+        ("", "shift at 0.9 fraction ("),
+    ],
+)
+def test_the_verdict_says_what_a_level_measures(unit, words, tmp_path):
+    (tmp_path / "suite.toml").write_text(f"{SUITE}unit = '{unit}'")
+    run(tiny_experiment(RULE | {"evaluate.suite": str(tmp_path / "suite.toml")}), tmp_path / "run")
+    assert words in verdict(load_runs([tmp_path / "run"]))[0]
+
+
 def test_a_lead_of_a_few_samples_is_called_noise(suite, tmp_path):
     run(tiny_experiment(RULE | suite), tmp_path / "plain")
     thinned = {"denoisers": [{"kind": "dropout", "probability": 0.985}]}
