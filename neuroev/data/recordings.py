@@ -33,8 +33,11 @@ class ReaderFields(Dataset):
     reorder_us: NonNegativeInt | None = None
 
     def read_options(self) -> io.ReadOptions:
-        own = ReaderFields.model_fields.keys() - Dataset.model_fields.keys()
-        return cast(io.ReadOptions, self.model_dump(include=own, exclude_none=True))
+        return cast(io.ReadOptions, self.model_dump(include=READING_KEYS, exclude_none=True))
+
+
+# The keys of a `data` table that say how to read a file.
+READING_KEYS = ReaderFields.model_fields.keys() - Dataset.model_fields.keys()
 
 
 class Facts(NamedTuple):

@@ -10,6 +10,7 @@ from torch import nn
 
 from neuroev import io
 from neuroev.data.fitting import Fit
+from neuroev.data.recordings import READING_KEYS
 from neuroev.errors import InputError
 from neuroev.events import Events
 from neuroev.experiment.comparing import kinds_named
@@ -26,8 +27,6 @@ from neuroev.training.settings import Train
 from neuroev.windows import sliding_windows
 
 MIN_CONFIDENCE = 0.5
-# The keys of the `data` table that say how to read a file.
-READING_KEYS = ("time_unit", "columns", "part", "chip")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import pytest
 import neuroev
 from neuroev import Events, InputError
 from neuroev.cli import main
+from neuroev.errors import InputWarning
 from neuroev.experiment import Predictor, predict, run
 from neuroev.experiment.folder import RunFolder
 from tests.samples import random_events
@@ -45,6 +46,19 @@ def test_the_command_prints_a_line_per_window(finished_run, tmp_path, capsys):
     assert main(["predict", str(finished_run), str(tmp_path / "long.h5"), "--stride-ms", "10", "--json"]) == 0
     labels = [json.loads(line)["label"] for line in capsys.readouterr().out.splitlines()]
     assert labels == ["left", "left", None, "right"]
+
+
+def test_a_file_is_read_with_the_options_of_the_training_files(tmp_path):
+    for clip in range(8):
+        neuroev.write(half_clip(clip % 2, clip), tmp_path / f"clips/{clip % 2}/{clip}.dat")
+    cut = tmp_path / "clips/1/1.dat"
+    cut.write_bytes(cut.read_bytes()[:-3])
+    data = {"kind": "folder", "root": tmp_path / "clips", "allow_cut": True, "reorder_us": 5}
+    run(tiny_experiment({"model.kind": "tests.tiny:share_in_each_half", "data": data}), tmp_path / "run")
+    predictor = Predictor.load(tmp_path / "run", allow_plugins=True)
+    assert predictor.reading == {"allow_cut": True, "reorder_us": 5}
+    with pytest.warns(InputWarning), predictor.open(cut) as stream:
+        assert [found.label for found in predictor.windows(stream)] == ["1"]
 
 
 def test_another_sensor_size_is_refused(predictor, finished_run, tmp_path):
