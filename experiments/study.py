@@ -13,8 +13,9 @@ import numpy as np
 
 from neuroev import InputError
 from neuroev.data.suite import Suite
-from neuroev.experiment import Experiment, run
+from neuroev.experiment import Experiment
 from neuroev.experiment.folder import SCORES, RunFolder
+from neuroev.experiment.runner import run_with_progress
 from neuroev.report import export_report, results_table, write_report
 from neuroev.training.uncertainty import paired_p_value
 
@@ -46,7 +47,7 @@ def experiment_of(out: Path, model: str, noise: str) -> Experiment:
 
 def train_and_score(out: Path, model: str, noise: str, seed: int) -> Path:
     experiment = experiment_of(out, model, noise).replace({"seed": seed})
-    run(experiment, folder := out / f"few/{experiment.name}-{seed}")
+    run_with_progress(experiment, folder := out / f"few/{experiment.name}-{seed}")
     return folder
 
 
@@ -54,13 +55,14 @@ def score_on_many(out: Path, model: str, noise: str) -> Path:
     experiment = experiment_of(out, model, noise)
     trained = {"model.weights": out / f"few/{experiment.name}-0", "train.epochs": 0, "train.batch_size": 100}
     experiment = experiment.replace(trained | {"data.root": out / "many/data", "evaluate.suite": str(UNTIMED)})
-    run(experiment, folder := out / f"many/{experiment.name}")
+    run_with_progress(experiment, folder := out / f"many/{experiment.name}")
     return folder
 
 
 def score_on_validation(trained: Path) -> Path:
     settings = {"model.weights": trained, "train.epochs": 0, "evaluate.split": "validation"}
-    run(Experiment.load(trained / "config.toml", settings), folder := trained.parents[1] / "validation" / trained.name)
+    folder = trained.parents[1] / "validation" / trained.name
+    run_with_progress(Experiment.load(trained / "config.toml", settings), folder)
     return folder
 
 
@@ -75,8 +77,9 @@ def print_gain(model: str, validation: list[Path], clean: list[Path], robust: li
     worst = 1 + noisy_accuracy.argsort(kind="stable")[: len(noisy_accuracy) // 4]
     exposure = np.array([row["in_training"] for row in RunFolder(robust[0]).result()["robustness"]])[worst]
     parts = {"all": worst} | {name: worst[exposure == name] for name in np.unique(exposure)}
+    clean_errors, robust_errors = 1 - hits(clean), 1 - hits(robust)
     for name, chosen in parts.items():
-        before, after = (1 - hits(folders)[chosen].mean() for folders in (clean, robust))
+        before, after = clean_errors[chosen].mean(), robust_errors[chosen].mean()
         print(f"{model}, {len(chosen)} hardest conditions ({name}): error {before:.1%}, robust {after:.1%}")
 
 
@@ -84,10 +87,11 @@ def print_gentleness(vit: Path, resnet: Path) -> None:
     """The points that each model loses to noise, with a paired test on the difference."""
     names = np.array([row["corruption"] for row in RunFolder(vit).result()["robustness"]])
     in_paper = np.isin(names, list(Suite.load("paper").corruptions))
+    both = hits([vit]), hits([resnet])
     for suite, chosen in ("paper", in_paper), ("physical", ~in_paper & (names != "clean")):
-        by_vit, by_resnet = (each[0] - each[chosen].mean(axis=0) for each in (hits([vit]), hits([resnet])))
+        by_vit, by_resnet = (each[0] - each[chosen].mean(axis=0) for each in both)
         p_value = paired_p_value(by_vit - by_resnet, np.arange(len(by_vit)))
-        losses = f"ViT loses {by_vit.mean():.1%}, ResNet34 {by_resnet.mean():.1%}"
+        losses = f"{vit.name} loses {by_vit.mean():.1%}, {resnet.name} {by_resnet.mean():.1%}"
         print(f"{len(by_vit)} samples, {chosen.sum()} conditions of `{suite}`: {losses}, p = {p_value:.2g}")
 
 
@@ -112,8 +116,8 @@ def main() -> None:
         clean = few[model, "none"]
         print_gain(model, list(map(score_on_validation, clean)), clean, few[model, "robust"])
     for name, runs in ("few", few), ("many", many):
-        if {"vit", "resnet34"} <= set(arguments.models):
-            print_gentleness(runs["vit", "none"][0], runs["resnet34", "none"][0])
+        for vit, resnet in product(runs.get(("vit", "none"), ()), runs.get(("resnet34", "none"), ())):
+            print_gentleness(vit, resnet)
         folders = list(chain.from_iterable(runs.values()))
         write_report(folders, out / f"{name}/report.html")
         export_report(folders, out / f"{name}/export")

@@ -1,5 +1,6 @@
 """`run`: one experiment, from its settings to a finished run folder."""
 
+import sys
 from typing import Any
 
 from neuroev.data.corpus import open_corpus
@@ -8,6 +9,8 @@ from neuroev.experiment.folder import DATA, RunFolder
 from neuroev.experiment.job import EpochCallback, Job, OpenData
 from neuroev.experiment.provenance import describe_environment, input_fingerprints
 from neuroev.files import PathLike
+from neuroev.tables import printable
+from neuroev.training.checkpoint import EpochMetrics
 
 
 def run(
@@ -38,6 +41,22 @@ def run(
             run_folder.start(experiment, {**describe_environment(job.hardware), "inputs": inputs})
             job.finish(run_folder, network, on_epoch or (lambda metrics: None))
     return run_folder.result()
+
+
+def run_with_progress(experiment: Experiment, folder: PathLike) -> dict[str, Any]:
+    """`run`, with a line on stderr as it begins and after each epoch."""
+    run_folder = RunFolder(folder)
+    state = "finished earlier" if run_folder.finished else "resuming" if run_folder.started else "starting"
+    print(f"{printable(run_folder.path.name)}: {state}", file=sys.stderr)
+    return run(experiment, folder, _print_epoch)
+
+
+def _print_epoch(metrics: EpochMetrics) -> None:
+    print(
+        f"  epoch {metrics['epoch']:>3}  loss {metrics['train_loss']:.3f}  validation loss "
+        f"{metrics['validation_loss']:.3f}, accuracy {metrics['validation_accuracy']:.1%}  {metrics['seconds']:.0f} s",
+        file=sys.stderr,
+    )
 
 
 def check(experiment: Experiment, folder: PathLike) -> None:
