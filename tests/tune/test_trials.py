@@ -18,7 +18,7 @@ from neuroev.tune.live import live_table
 from neuroev.tune.results import write_results
 from neuroev.tune.trials import in_role
 from neuroev.tune.worker import perform
-from tests.tiny import half_clip
+from tests.tiny import Halves, half_clip
 from tests.tune.driving import drive
 from tests.tune.plugins import EXPERIMENT, small_search
 
@@ -154,3 +154,18 @@ def test_trials_on_changed_recordings_are_not_ranked_with_the_others(tmp_path):
     trials = drive(search, tmp_path / "out", perform).trials
     assert [trial.status for trial in trials] == ["finished", "failed", "failed"]
     assert "recordings differ" in trials[1].outcome.error
+
+
+def test_changed_recordings_are_still_noticed_once_a_data_setting_has_been_added():
+    class Later(Halves):
+        added: int = 3
+
+        @classmethod
+        def kind(cls):
+            return Halves.kind()
+
+    experiment = small_search("hyperparameters").experiment
+    today, later, changed = (
+        worker._request(experiment.model_copy(update={"data": data})) for data in (Halves(), Later(), Later(added=4))
+    )
+    assert today == later != changed
