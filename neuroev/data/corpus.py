@@ -30,6 +30,7 @@ class Corpus:
     fingerprint: str
     # By sample id, a hash of its events that a change of name or time origin leaves alone.
     digests: Mapping[str, int]
+    inferred_size: tuple[int, int] | None = None
 
     def fingerprint_of(self, samples: Sequence[Sample]) -> str:
         """Equal for the same samples and labels, however they are split, folded or fitted."""
@@ -72,7 +73,7 @@ def open_corpus(data: Dataset, with_test: bool, whole_arrays: bool = True) -> Co
     facts = [(sample.id, sample.label, sample.split, sample.group, contents[sample.id]) for sample in samples]
     fingerprint = hashlib.sha256(repr((listing.classes, fit, facts)).encode()).hexdigest()
     digests = {name: content.digest for name, content in contents.items() if content.events >= LEAST_EVENTS_OF_A_COPY}
-    return Corpus(listing.classes, splits, fit, tuple(notes), fingerprint, digests)
+    return Corpus(listing.classes, splits, fit, tuple(notes), fingerprint, digests, listing.inferred_size)
 
 
 def _check_filled(splits: Splits, with_test: bool) -> None:

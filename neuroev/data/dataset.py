@@ -40,6 +40,8 @@ class Listing(NamedTuple):
     notes: tuple[str, ...] = ()
     # A split kept for comparison with a paper. Copies across it are then noted, not refused.
     may_leak: bool = False
+    # Set where no file states the sensor size, so that it depends on which samples were read.
+    inferred_size: tuple[int, int] | None = None
 
     def with_notes(self, *notes: str) -> "Listing":
         return self._replace(notes=(*self.notes, *notes))
@@ -58,6 +60,9 @@ class Splits(NamedTuple):
         """Each sample once."""
         parts = [*(part for fold in self.folds for part in fold), self.test]
         return list({sample.id: sample for part in parts for sample in part}.values())
+
+    def counts(self, fold: Fold) -> dict[str, int]:
+        return {"train": len(fold.train), "validation": len(fold.validation), "test": len(self.test)}
 
     def mapped(self, change: Callable[[list[Sample]], list[Sample]]) -> "Splits":
         """With `change` applied to each training, validation and test list."""

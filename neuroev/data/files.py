@@ -1,5 +1,6 @@
 """Finding samples that are one file each, in a folder per class."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -95,8 +96,14 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[tuple[str, str]
 
 def read_lines(path: Path) -> list[str]:
     """The lines of a data set's list file that are not blank."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, or the UTF-16 that spreadsheets also save."""
     try:
-        return [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()]
+        data = path.read_bytes()
+        return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:

@@ -31,7 +31,9 @@ class ClassFolders(Dataset):
         listing = list_by_class(root, split_folders(root), suffixes, loader)
         if not listing.samples:
             raise InputError(f"data.root: found no {what} in {root}. {layout}")
-        return _by_pattern(listing, self.session_pattern) if self.session_pattern else _by_subfolder(listing)
+        if self.session_pattern:
+            return _by_pattern(listing, self.session_pattern)
+        return _with_given_splits(listing, self.folds) if listing.samples[0].split else _by_subfolder(listing)
 
 
 class Folder(ClassFolders, ReaderFields, OneFileEach):
@@ -53,10 +55,21 @@ def _by_pattern(listing: Listing, pattern: re.Pattern[str]) -> Listing:
     return listing._replace(samples=samples)
 
 
+def _with_given_splits(listing: Listing, folds: int) -> Listing:
+    """In `train/<class>/<subfolder>/<file>`, subfolders are no sessions, which matters if a split is still drawn."""
+    draws = folds > 1 or not {"validation", "test"} <= {sample.split for sample in listing.samples}
+    if draws and any(sample.split == "train" and sample.id.count("/") > 2 for sample in listing.samples):
+        return listing.with_notes(
+            "Subfolders inside split folders are not taken as sessions, so the splits that were drawn are by file. "
+            "If files share a session or subject, that inflates the scores: set data.session_pattern."
+        )
+    return listing
+
+
 def _by_subfolder(listing: Listing) -> Listing:
-    """`<class>/<session>/<file>` is split by session, if the splits are ours to draw."""
+    """`<class>/<session>/<file>` is split by session."""
     paths = [sample.id.split("/") for sample in listing.samples]
-    if any(sample.split for sample in listing.samples) or all(len(path) == 2 for path in paths):
+    if all(len(path) == 2 for path in paths):
         return listing
     samples = [
         replace(sample, group=path[1]) if len(path) > 2 else sample

@@ -85,6 +85,10 @@ class Manifest(Boxed, ReaderFields):
     def check_windows(self, windows: dict[str, Window], cuttings: dict[EventFile, Cutting]) -> list[str]:
         for name, window in windows.items():
             cutting = cuttings[window.file]
+            if cutting.start_us == cutting.end_us:
+                raise InputError(
+                    f"{window.file.path} holds no events. Restore it, or remove its rows from the manifest."
+                )
             if not cutting.covered_share(window):
                 other = "clock" if window.from_start else "recording"
                 raise InputError(

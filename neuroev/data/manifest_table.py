@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
+from neuroev.data.files import read_text
 from neuroev.errors import InputError
 
 NEEDED = ("file", "start", "end", "label")
@@ -82,13 +82,7 @@ class Table:
 
 
 def read_table(path: Path) -> Table:
-    try:
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from error
+    text = read_text(path)
     nearest: dict[str, tuple[int, str | None]] = {}
     for separator in SEPARATORS:
         rows = _rows(text, separator, path)

@@ -1,6 +1,8 @@
 """Loading samples that are one recording each, and giving them one sensor size."""
 
+import re
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -140,12 +142,12 @@ def at_one_size(listing: Listing, cache: bool = False) -> Listing:
             events, findings = recording.read()
             facts[sample.id] = Facts.of(findings)
             loaders.append(memory.keep(events) or recording)
-    size, notes = common_size(facts)
+    size, listing = with_common_size(listing, facts)
     samples = [
         replace(sample, load=loader if loader.size == size else replace(loader, size=size))
         for sample, loader in zip(listing.samples, loaders, strict=True)
     ]
-    return listing._replace(samples=samples).with_notes(*notes)
+    return listing._replace(samples=samples)
 
 
 def _through_cache(file: EventFile) -> tuple[CachedClip, Facts]:
@@ -158,13 +160,14 @@ def _through_cache(file: EventFile) -> tuple[CachedClip, Facts]:
     return entry.clips[0], Facts(*entry.remembered)
 
 
-def common_size(facts: dict[str, Facts]) -> tuple[Size, list[str]]:
+def with_common_size(listing: Listing, facts: dict[str, Facts]) -> tuple[Size, Listing]:
     """The size that the files state or were read at, or else the smallest that holds them, with notes on them all."""
     notes = []
     known = {(found.width, found.height): name for name, found in facts.items() if not found.is_inferred}
     size = next(iter(known), None)
     if size is None:
         size = max(found.width for found in facts.values()), max(found.height for found in facts.values())
+        listing = listing._replace(inferred_size=size)
         notes.append(f"The files give no sensor size, so {shown(size)} was inferred. Set it with data.size.")
     for name, found in facts.items():
         own = found.width, found.height
@@ -175,6 +178,16 @@ def common_size(facts: dict[str, Facts]) -> tuple[Size, list[str]]:
             )
     if repaired := [name for name, found in facts.items() if found.is_repaired]:
         notes.append(f"Events were put in order or dropped in {name_some(repaired)}. `neuroev info FILE` says which.")
-    for remark in sorted({remark for found in facts.values() for remark in found.remarks}):
-        notes.append(f"{name_some([name for name, found in facts.items() if remark in found.remarks])}: {remark}.")
-    return size, notes
+    return size, listing.with_notes(*notes, *_notes_on_remarks(facts))
+
+
+def _notes_on_remarks(facts: dict[str, Facts]) -> Iterator[str]:
+    """One for each kind of remark. Most hold a count, which would otherwise give every file a note of its own."""
+    by_kind: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, found in facts.items():
+        for remark in found.remarks:
+            by_kind[re.sub(r"\d[\d,]*", "", remark)][name] = remark
+    for _, remarks in sorted(by_kind.items()):
+        first, *others = dict.fromkeys(remarks.values())
+        caveat = " (the count is the first file's)" if others else ""
+        yield f"{name_some(list(remarks))}: {first}{caveat}."

@@ -16,7 +16,7 @@ from neuroev.data.boxes import Placement, box_baseline, cut_out, on_sensor
 from neuroev.data.cache import Add, CachedClip, cached
 from neuroev.data.dataset import Dataset, Listing, Sample, Side, Splits
 from neuroev.data.messages import name_some, with_progress
-from neuroev.data.recordings import EventFile, Facts, common_size, options_as_fields
+from neuroev.data.recordings import EventFile, Facts, options_as_fields, with_common_size
 from neuroev.errors import InputError, InputWarning
 from neuroev.events import Columns, Events
 from neuroev.geometry import Box
@@ -82,8 +82,9 @@ class Windowed(Dataset):
     def prepare(self, listing: Listing) -> Listing:
         windows = {sample.id: cast(Window, sample.load) for sample in listing.samples}
         cuttings = cut_windows(list(windows.values()))
-        size, notes = common_size({_short_name(file, self.root): cutting.facts for file, cutting in cuttings.items()})
-        notes += self.check_windows(windows, cuttings)
+        facts = {_short_name(file, self.root): cutting.facts for file, cutting in cuttings.items()}
+        size, listing = with_common_size(listing, facts)
+        notes = self.check_windows(windows, cuttings)
         has_boxes = any(window.box for window in windows.values())
         samples, dropped = [], Counter[str]()
         for sample in listing.samples:

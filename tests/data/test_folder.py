@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from neuroev import InputError
-from neuroev.data import recordings
+from neuroev.data import Listing, recordings
 from tests.data.trees import by_id, events_of, fill, groups_are_apart, ids, notes, opened, parts, put
 from tests.io import makers
 
@@ -113,3 +113,29 @@ def test_bad_folders_are_explained(root):
     (root / "bus").mkdir()
     with pytest.raises(InputError, match="'bus' has no samples"):
         opened("folder", root)
+
+
+@pytest.mark.parametrize(
+    ("splits", "fields", "is_told"),
+    [
+        (("train", "test"), {}, True),
+        (("train", "val", "test"), {"folds": 2}, True),
+        (("train", "val", "test"), {}, False),
+        (("train", "test"), {"session_pattern": r"\w+-day\d"}, False),
+    ],
+)
+def test_sessions_that_a_drawn_split_divides_are_told(tmp_path, splits, fields, is_told):
+    fill(tmp_path, [f"{split}/{name}/{split}-day{day}" for split in splits for name in "ab" for day in range(3)])
+    assert ("not taken as sessions" in notes(opened("folder", tmp_path, **fields))) == is_told
+
+
+def test_remarks_that_differ_only_in_a_count_make_one_note():
+    def found(*remarks):
+        return recordings.Facts(4, 4, is_inferred=False, is_repaired=False, remarks=remarks)
+
+    facts = {f"{n}.raw": found(f"ignored {n * 500:,} words") for n in range(1, 6)} | {"a.csv": found("it has no names")}
+    _, listing = recordings.with_common_size(Listing((), ()), facts)
+    assert list(listing.notes) == [
+        "1.raw, 2.raw, 3.raw and 2 more: ignored 500 words (the count is the first file's).",
+        "a.csv: it has no names.",
+    ]

@@ -127,3 +127,9 @@ def test_physical_effects_get_the_whole_array_and_the_cut_is_the_same(root):
 def test_placements(placement, x, width):
     cut = cut_out(events_at([0, 1, 2], x=[0, 1, 2], width=8), Box(0, 0, 2, 2), placement, scale_px=6)
     assert (cut.x.tolist(), cut.width) == (x, width)
+
+
+def test_a_recording_with_no_events_is_named(root):
+    put(root, "s1.dat", makers.dat([]))
+    with pytest.raises(InputError, match=r"s1\.dat holds no events"):
+        opened("manifest", root)
