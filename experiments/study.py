@@ -68,7 +68,7 @@ def score_on_validation(trained: Path) -> Path:
 
 def hits(folders: list[Path]) -> np.ndarray:
     """The share of the runs that answer rightly, by condition and sample. The clean condition is the first."""
-    return np.mean([RunFolder(folder).read_arrays(SCORES)["hits"] for folder in folders], axis=0)
+    return np.mean([RunFolder(folder).read_arrays(SCORES, "hits")["hits"] for folder in folders], axis=0)
 
 
 def print_gain(model: str, validation: list[Path], clean: list[Path], robust: list[Path]) -> None:

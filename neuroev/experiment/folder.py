@@ -29,6 +29,8 @@ PREVIEW = "preview.npz"
 MISTAKES = "mistakes.npz"
 ROBUSTNESS = "robustness.csv"
 RESULT = "result.json"
+# What marks a search's folder, which has a result too.
+SEARCH = "search.json"
 # Among the inputs that the provenance fingerprints.
 DATA, SUITE = "the data", "the suite"
 # In the provenance, so that a report can match runs from before a setting was added.
@@ -60,6 +62,8 @@ class RunFolder:
         return table
 
     def result(self) -> dict[str, Any]:
+        if (self.path / SEARCH).exists():
+            raise InputError(f"{self.path} holds a search, not a run. Give one of the folders in its `trials`.")
         if not self.finished:
             advice = "Run its experiment again to finish it." if self.started else "Give a folder that a run wrote."
             raise InputError(f"{self.path} holds no finished run. {advice}")
@@ -75,9 +79,10 @@ class RunFolder:
         text = json.dumps({"format_version": FORMAT_VERSION, **table}, indent=1, allow_nan=False)
         write_text(self.path / name, text + "\n")
 
-    def read_arrays(self, name: str) -> dict[str, NDArray[Any]]:
+    def read_arrays(self, name: str, *keys: str) -> dict[str, NDArray[Any]]:
+        """Those named by `keys`, or else all. The others are not unpacked."""
         with self._reading(name) as path, np.load(path, allow_pickle=False) as arrays:
-            return dict(arrays)
+            return {key: arrays[key] for key in keys or arrays}
 
     def write_arrays(self, name: str, **arrays: Any) -> None:
         with atomic(self.path / name) as partial:
@@ -87,7 +92,7 @@ class RunFolder:
     def _reading(self, name: str) -> Iterator[Path]:
         try:
             yield self.path / name
-        except (OSError, ValueError, TypeError, EOFError, BadZipFile, zlib.error) as error:
+        except (OSError, ValueError, TypeError, KeyError, EOFError, BadZipFile, zlib.error) as error:
             raise InputError(f"{self.path / name} is missing or damaged ({error}). Run the experiment anew.") from error
 
     def check_belongs_to(self, settings: Settings, inputs: Mapping[str, str]) -> None:

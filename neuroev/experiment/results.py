@@ -49,18 +49,17 @@ def summarise(
     extras: Sequence[dict[str, Any]],
 ) -> dict[str, Any]:
     """`extras` holds further columns for each condition's row."""
-    first_fold = corpus.splits.folds[0]
+    # With train.fold, the first fold that ran need not be the data's first.
+    validated = outcomes[0].scored["validation"].samples[0].id
+    first_fold = next(fold for fold in corpus.splits.folds if any(s.id == validated for s in fold.validation))
     return {
         "split": evaluated,
         "scored_on": corpus.fingerprint_of([s for outcome in outcomes for s in outcome.scored[evaluated].samples]),
         "classes": list(corpus.classes),
         "fit": asdict(corpus.fit),
         "size": list(corpus.fit.size),
-        "samples": {
-            "train": len(first_fold.train),
-            "validation": len(first_fold.validation),
-            "test": len(corpus.splits.test),
-        },
+        "inferred_size": corpus.inferred_size,
+        "samples": corpus.splits.counts(first_fold),
         **{
             split: _clean_metrics([outcome.scored[split] for outcome in outcomes], corpus.classes)
             for split in outcomes[0].scored

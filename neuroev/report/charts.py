@@ -31,8 +31,9 @@ def learning_charts(run: Run) -> list[Chart]:
 
 
 def error_charts(run: Run) -> list[Chart]:
-    scores = run.folder.read_arrays(SCORES)
-    ranking = partial(figures.ranking, run=run, labels=scores["label"], scores=scores["log_probabilities"][0])
+    labels, scores = run.folder.read_arrays(SCORES, "label", "log_probabilities").values()
+    # A view would keep every condition's scores in memory, for all runs at once.
+    ranking = partial(figures.ranking, run=run, labels=labels, scores=scores[0].copy())
     return [
         Chart("Confusion matrix", partial(figures.confusion, run=run)),
         Chart("ROC curves", partial(ranking, curve="roc")),

@@ -104,7 +104,7 @@ def load_runs(paths: Sequence[PathLike]) -> list[Run]:
 
 def _load(path: Path) -> Run:
     folder = RunFolder(path)
-    result, scores = folder.result(), folder.read_arrays(SCORES)
+    result, scores = folder.result(), folder.read_arrays(SCORES, "sample", "group", "hits")
     samples, first_rows, sample_of_row = np.unique(scores["sample"], return_index=True, return_inverse=True)
     hits = [np.bincount(sample_of_row, row) / np.bincount(sample_of_row) for row in scores["hits"]]
     units = independent_units(samples, scores["group"][first_rows])

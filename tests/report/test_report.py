@@ -1,8 +1,10 @@
 import csv
 import os
 import statistics
+import tracemalloc
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 import neuroev
@@ -11,6 +13,7 @@ from neuroev.cli import main
 from neuroev.experiment import run
 from neuroev.experiment.folder import RunFolder
 from neuroev.report import write_report
+from neuroev.report.charts import error_charts
 from neuroev.report.runs import load_runs, shared_curves
 from neuroev.report.verdict import mean_corruption_error, verdict
 from neuroev.sensors import Profile
@@ -161,3 +164,22 @@ def test_a_file_name_that_is_not_utf8_reaches_the_page(tmp_path):
     run(tiny_experiment(rule), tmp_path / "run")
     write_report([tmp_path / "run"], tmp_path / "report.html")
     assert "caf\\udce9" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_report_holds_no_scores_in_noise(tmp_path):
+    """They are most of a run folder, and a report may compare hundreds of runs."""
+    run(tiny_experiment(RULE), tmp_path)
+    folder = RunFolder(tmp_path)
+    arrays = folder.read_arrays("scores.npz")
+    scores = np.repeat(arrays["log_probabilities"], 50_000, axis=0)
+    folder.write_arrays("scores.npz", **arrays | {"log_probabilities": scores})
+    tracemalloc.start()
+    try:
+        (loaded,) = load_runs([tmp_path])
+        _, peak_bytes = tracemalloc.get_traced_memory()
+        charts = error_charts(loaded)
+        kept_bytes, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert max(peak_bytes, kept_bytes) < scores.nbytes / 10
+    assert (charts[1].draw.keywords["scores"] == scores[0]).all()
