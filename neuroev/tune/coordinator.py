@@ -7,6 +7,7 @@ from typing import Any
 from neuroev.data.folder import Folder
 from neuroev.data.suite import Suite
 from neuroev.errors import InputError
+from neuroev.experiment.config import Experiment
 from neuroev.experiment.folder import RunFolder
 from neuroev.tune.ledger import Ledger
 from neuroev.tune.search import Search, folds_of
@@ -92,16 +93,13 @@ class Coordinator:
 
     def order_of(self, trial: Trial) -> Order:
         search, proposal = self.search, trial.proposal
-        experiment, suite = search.experiment_of(proposal), None
+        experiment, suite = self.experiment_of(proposal), None
         if (name := proposal.corruption) is not None:
             corruption = Suite.load(experiment.evaluate.suite).to_table()["corruptions"][name]
             suite = {"corruptions": {name: corruption | ({"levels": proposal.levels} if proposal.levels else {})}}
         changes: dict[str, Any] = {"evaluate.split": proposal.split} | (
             {} if search.needs_suite(proposal) else {"evaluate.suite": "none"}
         )
-        if proposal.weights_of and isinstance(experiment.data, Folder) and experiment.data.size is None:
-            # Inferred anew with the test files, the size could differ from the one that the weights know.
-            changes["data.size"] = self.trials[proposal.weights_of - 1].outcome.sensor_size
         return Order(
             number=trial.number,
             store=self.ledger.store.location,
@@ -112,6 +110,16 @@ class Coordinator:
             runs_model=search.runs_models,
             measures_sensor=search.measures_sensor,
         )
+
+    def experiment_of(self, proposal: Proposal) -> Experiment:
+        """The search's, at the size that borrowed weights know. Inferred anew with the test files, it could differ."""
+        experiment = self.search.experiment_of(proposal)
+        if proposal.weights_of is None or experiment.data.size is not None:
+            return experiment
+        trained = self.trials[proposal.weights_of - 1].outcome
+        # A record of the first release has no `inferred_size`, and its trials on a folder always had a size set.
+        size = trained.sensor_size if isinstance(experiment.data, Folder) else trained.inferred_size
+        return experiment.replace({"data.size": size}) if size else experiment
 
     def weights_of(self, proposal: Proposal) -> str | None:
         """The folder, within the search's, of the weights that a trial borrows."""

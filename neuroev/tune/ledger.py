@@ -7,26 +7,25 @@ from collections.abc import Mapping
 from typing import Any
 
 from neuroev.errors import InputError
-from neuroev.experiment.comparing import describe_differences, keys_at_default, with_added_settings
-from neuroev.experiment.folder import RunFolder
+from neuroev.experiment.comparing import deciding_settings, describe_differences, keys_at_default, with_added_settings
+from neuroev.experiment.folder import SEARCH, RunFolder
 from neuroev.settings import Settings
 from neuroev.tune.space import dotted
 from neuroev.tune.store import Store
 from neuroev.tune.trials import Trial
 
-SETTINGS = "search.json"
 RECORDS = "records"
 TRIALS = "trials"
 SUITES = "suites"
 # Wording and hardware change no plan, so a search may resume on another cluster.
-FREE_KEYS = ("description", "resources", "retries", "workers")
+FREE_KEYS = ("description", "resources", "retries")
 
 
 class Ledger:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._folder = RunFolder(store.path)
-        self._settings = self._folder.read_json(SETTINGS) if store.pull(SETTINGS).exists() else {}
+        self._settings = self._folder.read_json(SEARCH) if store.pull(SEARCH).exists() else {}
         if not self._settings and not store.is_empty():
             raise InputError(f"{store.location} holds other files and no search. Choose another folder.")
         self.trials = [self._read(path.name) for path in store.pull(RECORDS).glob("[!.]*.json")]
@@ -59,7 +58,7 @@ class Ledger:
                 self.store.delete(name)
             self.trials, self._settings = [], {"settings": self._settings["settings"]}
         self._settings[part] = wanted
-        self.write_json(SETTINGS, self._settings)
+        self.write_json(SEARCH, self._settings)
 
     def save(self, trial: Trial) -> None:
         """Add the next trial, or replace an earlier one."""
@@ -78,5 +77,5 @@ class Ledger:
 
 def _deciding(table: Mapping[str, Any]) -> dict[str, Any]:
     # A trial names its experiment by position, so their order counts.
-    flat = dotted({**table, "experiments": {str(base): each for base, each in enumerate(table["experiments"])}})
-    return {key: value for key, value in flat.items() if set(key.split(".")).isdisjoint(FREE_KEYS)}
+    experiments = {str(base): deciding_settings(each) for base, each in enumerate(table["experiments"])}
+    return dotted({key: value for key, value in table.items() if key not in FREE_KEYS} | {"experiments": experiments})

@@ -1,5 +1,6 @@
 """From a search's file and overrides to one table, with its experiments resolved."""
 
+import itertools
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -54,9 +55,22 @@ def _lay_over(table: Mapping[str, Any], layer: Layer) -> dict[str, Any]:
     for key in layer:
         if key.startswith("experiment."):
             raise InputError(f"{key}: set an experiment's field by its own name, {key.removeprefix('experiment.')}.")
+    _refuse_nested_dimensions(layer)
     base = layer.get("experiment")
     merged = with_overrides(kept, {key: value for key, value in layer.items() if key != "experiment"})
     return merged if base is None else merged | {"experiment": base}
+
+
+def _refuse_nested_dimensions(layer: Layer) -> None:
+    """Merged into one table, whichever came first would be lost."""
+    flat = dotted(layer, keep_ranges=True)
+    fields = {key.removeprefix("space."): value for key, value in flat.items() if key.startswith("space.")}
+    for outer, inner in itertools.permutations(fields, 2):
+        if isinstance(fields[outer], list | tuple) and inner.startswith(f"{outer}."):
+            raise InputError(
+                f"space: {inner} lies inside {outer}, and both vary. "
+                f"Give each field of {outer} its own key, such as sensor.profile beside sensor.lux."
+            )
 
 
 def _read(path: Path, extended_by: tuple[Path, ...] = ()) -> list[Layer]:

@@ -7,9 +7,9 @@ from typing import Any
 from neuroev.data.splits import split
 from neuroev.errors import InputError
 from neuroev.experiment.config import Experiment
+from neuroev.experiment.folder import SEARCH
 from neuroev.experiment.job import Job
 from neuroev.experiment.provenance import input_fingerprints
-from neuroev.tune.ledger import SETTINGS
 from neuroev.tune.objective import Objective
 from neuroev.tune.store import open_store
 
@@ -20,9 +20,9 @@ def prepare(experiment: Experiment) -> dict[str, int]:
     for variant in (experiment, experiment.replace({"evaluate.suite": "none"})):
         job = Job.prepare(variant)
     job.new_network(job.fold_indices[0])
-    fold = job.corpus.splits.folds[0]
+    fold = job.corpus.splits.folds[job.fold_indices[0]]
     job.pipeline.inputs([job.pipeline.for_training(sample, seed=0) for sample in fold.validation[:2]])
-    return {"train": len(fold.train), "validation": len(fold.validation), "test": len(job.corpus.splits.test)}
+    return job.corpus.splits.counts(fold)
 
 
 def inspect_node(experiments: Sequence[Mapping[str, Any]], objective: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,7 +43,7 @@ def inspect_node(experiments: Sequence[Mapping[str, Any]], objective: Mapping[st
 
 def check_store(location: str) -> None:
     with open_store(location) as store:
-        if not store.pull(SETTINGS).exists():
+        if not store.pull(SEARCH).exists():
             raise InputError(
                 f"It cannot see {location}. Give --out a shared folder, or a URI such as s3://bucket/name."
             )

@@ -115,7 +115,7 @@ def summary(result: Mapping[str, Any]) -> str:
 
 def _best_toml(coordinator: Coordinator, winner: Trial) -> str:
     search = coordinator.search
-    table: dict[str, Any] = search.experiment_of(winner.proposal).to_table() | {"name": f"{search.name}-best"}
+    table: dict[str, Any] = coordinator.experiment_of(winner.proposal).to_table() | {"name": f"{search.name}-best"}
     heading = f"# Trial {winner.number}, chosen on the validation split.\n"
     if weights := coordinator.weights_of(winner.proposal):
         path = coordinator.ledger.store.lasting_path(weights)
@@ -148,5 +148,14 @@ def _page(search: Search, trials: Sequence[Trial], findings: Findings, result: M
         effects=effects,
         trials=as_text(rows[:MOST_PAGE_ROWS]),
         trial_count=len(rows),
-        settings=tomli_w.dumps(search.to_table()),
+        settings=tomli_w.dumps(_without_none(search.to_table())),
     )
+
+
+def _without_none(value: Any) -> Any:
+    """A space given in Python may hold None, for which TOML has no word."""
+    if isinstance(value, Mapping):
+        return {key: _without_none(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_none, value))
+    return "unset" if value is None else value

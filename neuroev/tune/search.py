@@ -14,12 +14,15 @@ from neuroev.settings import Component, Settings
 from neuroev.tune.findings import Findings, cell, describe
 from neuroev.tune.loading import FORMAT_VERSION, resolve
 from neuroev.tune.objective import PER_CLASS, SENSOR_FIGURES, Objective
-from neuroev.tune.space import Dimension, Point, Range, Space, extremes_of, moved
+from neuroev.tune.space import Dimension, Point, Range, Space, dotted, extremes_of, moved
 from neuroev.tune.trials import Proposal, Trial, finished
 
 MOST_TRIALS = 100_000
 # Trials that differed in these would be scored on different samples, and could learn from each other's test data.
-SPLIT_KEYS = ("data.validation_share", "data.test_share", "data.split_seed", "data.folds", "train.fold", "data.split")
+SPLIT_KEYS = (
+    *("data.validation_share", "data.test_share", "data.split_seed", "data.folds", "data.split"),
+    *("data.session_pattern", "train.fold", "evaluate.split"),
+)
 # Ray counts resources in steps of this size.
 LEAST_SHARE = 1e-4
 
@@ -98,8 +101,10 @@ class Search(Component):
         return self
 
     def _checked(self, key: str, dimension: Dimension) -> Dimension:
-        if key == "evaluate.split" or key in SPLIT_KEYS:
-            raise ValueError(f"space: all trials must be scored on the same samples, so {key} cannot vary")
+        # A value may be a table, which sets the fields inside `key`.
+        for field in (field for value in extremes_of(dimension) for field in dotted({key: value})):
+            if field in SPLIT_KEYS:
+                raise ValueError(f"space: all trials must be scored on the same samples, so {field} cannot vary")
         if self.varies and not f"{key}.".startswith(self.varies):
             raise ValueError(f"space: a {self.kind()} search varies keys under {' or '.join(self.varies)}, not {key}")
         if isinstance(dimension, Range) and dimension.whole is None:

@@ -113,6 +113,8 @@ def moved(experiment: Experiment, point: Mapping[str, Any]) -> Experiment:
     """`experiment` at `point`. A change of camera keeps the light and temperature that had been set."""
     changes = dotted(point)
     for camera in CAMERAS:
+        if camera in changes and changes[camera] is None:
+            continue
         name = changes.pop(f"{camera}.profile", changes.pop(camera, None))
         if name is not None:
             old = experiment.sensor if camera == "sensor" else getattr(experiment.data, camera[len("data.") :], None)

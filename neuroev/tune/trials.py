@@ -41,6 +41,8 @@ class Outcome(Settings):
     # How many independent samples the score is worth.
     effective_samples: float | None = None
     sensor_size: tuple[int, int] | None = None
+    # The size of the recordings, where they state none.
+    inferred_size: tuple[int, int] | None = None
     # Hashes of the data that the trial asked for, and of what it found.
     data: tuple[str, str] | None = None
     notes: tuple[str, ...] = ()

@@ -105,6 +105,7 @@ def _perform(order: Order, store: Store, on_epoch: OnEpoch) -> Outcome:
             "robustness": result["robustness"],
             "effective_samples": objective.effective_samples(metrics, rows[0]),
             "sensor_size": result["fit"]["sensor_size"],
+            "inferred_size": result.get("inferred_size"),
             "data": (_request(experiment), folder.read_json(PROVENANCE)["inputs"][DATA]),
             "notes": result["notes"],
         }

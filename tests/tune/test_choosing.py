@@ -9,6 +9,8 @@ import statistics
 import pytest
 
 from neuroev import InputError
+from neuroev.experiment import Predictor
+from neuroev.report import write_report
 from neuroev.tune import sensor_figures
 from neuroev.tune.results import write_results
 from neuroev.tune.trials import Outcome, in_role
@@ -255,3 +257,38 @@ def test_delays_are_paired_in_order_even_when_longer_than_the_gaps():
     assert sensor_figures.delays_us(before, after).tolist() == [100, 100, 105, 3]
     assert sensor_figures.delays_us(before, events([0], [1]), early_us=9).tolist() == [0]
     assert sensor_figures.delays_us(before, events([], [])).tolist() == []
+
+
+def test_none_in_a_space_unsets_its_field(tmp_path):
+    has_sensor = []
+
+    def perform(order):
+        has_sensor.append("sensor" in order.experiment)
+        return scored(0.5 if has_sensor[-1] else 0.9)
+
+    search = small_search("hyperparameters", {"sensor": "ideal"}, space={"sensor": [None, "davis346"]})
+    result = drive(search, tmp_path, perform, write_results)
+    assert (sorted(has_sensor), result["best"]["point"]) == ([False, False, True], {"sensor": None})
+
+
+def test_only_a_searchs_own_wording_and_hardware_may_change(tmp_path):
+    drive(small_search("hyperparameters", {"model.arguments.workers": 1}), tmp_path, lambda order: scored(0.5), most=1)
+    free = {"model.arguments.workers": 1, "train.workers": 2, "description": "new", "retries": 5}
+    drive(small_search("hyperparameters", free), tmp_path, lambda order: scored(0.5), most=1)
+    with pytest.raises(InputError, match=r"model\.arguments\.workers was 1, now 2"):
+        drive(small_search("hyperparameters", {"model.arguments.workers": 2}), tmp_path, pytest.fail)
+
+
+def test_a_grid_resumed_with_its_space_in_another_order_keeps_each_models_seeds_together(tmp_path):
+    space = {"train.batch_size": [4], "train.momentum": [0.5]}
+    for keys, most in ((space, 1), (reversed(space), None)):
+        search = small_search("grid", space={key: space[key] for key in keys})
+        trials = drive(search, tmp_path, lambda order: scored(0.25 * order.number), most=most).trials
+    assert "0.375 as the mean of 2 runs" in search.conclude(trials).sentences[0]
+
+
+@pytest.mark.parametrize("use", [lambda path: write_report([path], path / "page.html"), Predictor.load])
+def test_a_search_given_as_a_run_is_explained(tmp_path, use):
+    drive(small_search("hyperparameters"), tmp_path, lambda order: scored(0.5), write_results)
+    with pytest.raises(InputError, match=r"holds a search, not a run.*trials"):
+        use(tmp_path)

@@ -11,9 +11,10 @@ import tomli_w
 
 import neuroev
 from neuroev.cli import main
+from neuroev.data.corpus import open_corpus
 from neuroev.experiment import Experiment, run
 from neuroev.experiment.folder import RunFolder
-from neuroev.tune import worker
+from neuroev.tune import prepare, worker
 from neuroev.tune.live import live_table
 from neuroev.tune.results import write_results
 from neuroev.tune.trials import in_role
@@ -141,9 +142,31 @@ def write_clips(folder, first_seed=0):
     return {"data.kind": "folder", "data.root": str(folder)}
 
 
-def test_the_winner_is_tested_at_the_inferred_size_that_it_was_trained_on(tmp_path):
-    search = small_search("hyperparameters", write_clips(tmp_path / "clips"), trials=1)
+def as_manifest(folder, box=None):
+    write_clips(folder)
+    names = sorted(path.relative_to(folder) for path in folder.rglob("*.csv"))
+    rows = [f"{name},0,10,{name.parts[1]},{name.parts[0]},{box or ',,,'}" for name in names]
+    (folder / "manifest.csv").write_text("\n".join(["file,start_ms,end_ms,label,split,x,y,w,h", *rows]))
+    return {"data.kind": "manifest", "data.root": str(folder)}
+
+
+def as_scaled_boxes(folder):
+    return as_manifest(folder, box="0,0,15,12") | {"data.placement": "scale", "data.scale_px": 8}
+
+
+@pytest.mark.parametrize("write", [write_clips, as_manifest, as_scaled_boxes])
+def test_the_winner_is_tested_at_the_inferred_size_that_it_was_trained_on(tmp_path, monkeypatch, write):
+    monkeypatch.setenv("NEUROEV_CACHE", str(tmp_path / "cache"))
+    search = small_search("hyperparameters", write(tmp_path / "clips"), trials=1)
     assert [trial.status for trial in drive(search, tmp_path / "out", perform).trials] == ["finished"] * 2
+    assert RunFolder(tmp_path / "out/trials/0002").config()["data"]["size"] == [15, 12]
+
+
+def test_best_toml_keeps_the_inferred_size_of_the_weights_that_it_names(tmp_path):
+    search = small_search("worst-case", write_clips(tmp_path / "clips"), trials=1)
+    drive(search, tmp_path / "out", perform, write_results)
+    direct = run(Experiment.load(tmp_path / "out/best.toml"), tmp_path / "direct")
+    assert direct["test"] == RunFolder(tmp_path / "out/trials/0003").result()["test"]
 
 
 def test_trials_on_changed_recordings_are_not_ranked_with_the_others(tmp_path):
@@ -169,3 +192,14 @@ def test_changed_recordings_are_still_noticed_once_a_data_setting_has_been_added
         worker._request(experiment.model_copy(update={"data": data})) for data in (Halves(), Later(), Later(added=4))
     )
     assert today == later != changed
+
+
+def test_one_fold_alone_is_counted_as_itself(tmp_path):
+    experiment = small_search("grid", {"data.clips": 41, "data.folds": 2, "train.epochs": 1}).experiment
+    counts = [
+        {"train": len(train), "validation": len(validation), "test": 6}
+        for train, validation in open_corpus(experiment.data, with_test=True).splits.folds
+    ]
+    assert counts[0] != counts[1]
+    second = experiment.replace({"train.fold": 2})
+    assert run(second, tmp_path)["samples"] == prepare(second) == counts[1]

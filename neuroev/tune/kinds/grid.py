@@ -107,7 +107,7 @@ class Grid(Search):
         return rows
 
     def _model_of(self, trial: Trial) -> str:
-        point = {key: value for key, value in trial.point.items() if key not in REPEAT_KEYS}
+        point = {key: trial.point[key] for key in self.space if key not in REPEAT_KEYS}
         # In full, since values that round alike are still different models.
         return " ".join([self.experiments[trial.proposal.base].name, *(f"{key}={point[key]}" for key in point)])
 
