@@ -60,17 +60,33 @@ def test_the_report_is_self_contained_and_names_stay_text(two_runs):
     assert ",'=1+1" in (out / "rule,seed=2/predictions.csv").read_text(encoding="utf-8")
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_a_browser_opens_the_report_without_complaint(two_runs, tmp_path):
+def in_browser(page, profile):
+    if not shutil.which("chromium"):
+        pytest.skip("chromium is not installed")
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
     flags += ["--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    flags += ["--enable-logging=stderr", f"--user-data-dir={tmp_path}", "--dump-dom"]
+    flags += ["--enable-logging=stderr", f"--user-data-dir={profile}", "--window-size=1280,800", "--dump-dom"]
     flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    address = (two_runs[1] / "report.html").as_uri()
-    shown = subprocess.run(["chromium", *flags, address], capture_output=True, text=True, timeout=120, check=True)
+    return subprocess.run(["chromium", *flags, page.as_uri()], capture_output=True, text=True, timeout=120, check=True)
+
+
+def test_a_browser_opens_the_report_without_complaint(two_runs, tmp_path):
+    shown = in_browser(two_runs[1] / "report.html", tmp_path)
     # The page's content policy turns any request or script into a console message.
     assert "CONSOLE" not in shown.stderr
     assert NAMES[0] in Page(shown.stdout).text
+
+
+def test_the_summary_of_pooled_seeds_fits_a_desktop(two_runs, tmp_path):
+    page = (two_runs[1] / "report.html").read_text(encoding="utf-8")
+    pooled = "97.0% ± 1.2"
+    cells = ["resnet34-robust (3 seeds)", "validation", "10000", pooled, "95.1-98.3%", pooled, pooled, "0.999", "85.0%"]
+    row = "".join(f"<td>{cell}</td>" for cell in [*cells, "21.0% (readout_overload 350000)"])
+    measure = "t = document.querySelector('.scroll'); document.title = `hidden ${t.scrollWidth - t.clientWidth} px`"
+    page = page.replace("</table>", f"<tr>{row}</tr></table>", 1).replace("</body>", f"<script>{measure}</script>")
+    # The page's own policy would block the measuring.
+    (tmp_path / "wide.html").write_text(page.replace("Content-Security-Policy", "none"), encoding="utf-8")
+    assert "<title>hidden 0 px</title>" in in_browser(tmp_path / "wide.html", tmp_path / "profile").stdout
 
 
 def test_a_fault_in_a_later_experiment_comes_before_any_training(tmp_path, capsys):
