@@ -103,8 +103,16 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=1, help="training seeds; only the first meets the 2,000")
     parser.add_argument("--out", type=Path, default=Path("runs/study"))
     arguments = parser.parse_args()
-    out = arguments.out
+    if arguments.seeds < 1:
+        parser.error("--seeds must be at least 1.")
+    try:
+        run_study(arguments)
+    except InputError as error:
+        parser.exit(2, f"{error}\n")
 
+
+def run_study(arguments: argparse.Namespace) -> None:
+    out = arguments.out
     for name, source, tests in ("few", arguments.root, FEW_TESTS), ("many", arguments.many_from, MANY_TESTS):
         copy_first(TRAINING_SAMPLES, arguments.root / "Train", out / name / "data/Train")
         copy_first(tests, (source or arguments.root) / "Test", out / name / "data/Test")

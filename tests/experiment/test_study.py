@@ -59,6 +59,14 @@ def test_the_vit_is_compared_with_every_resnet_seed(study, tmp_path, monkeypatch
         assert f"`paper`: vit-none-0 loses 5.0%, resnet34-none-{seed} {lost}" in printed
 
 
+@pytest.mark.parametrize(("seeds", "message"), [("1", "holds no <digit>/*.bin"), ("0", "--seeds must be at least 1")])
+def test_bad_input_is_a_message_and_exit_code_2(study, tmp_path, monkeypatch, capsys, seeds, message):
+    monkeypatch.setattr(sys, "argv", ["study.py", str(tmp_path), "--seeds", seeds, "--out", str(tmp_path / "out")])
+    with pytest.raises(SystemExit, match="2"):
+        study.main()
+    assert message in capsys.readouterr().err
+
+
 def test_progress_goes_to_stderr(tmp_path, capsys):
     for _ in range(2):
         run_with_progress(tiny_experiment({"model.kind": "tests.tiny:LinearNet", "train.epochs": 2}), tmp_path / "a")
