@@ -117,7 +117,7 @@ def run_study(arguments: argparse.Namespace) -> None:
         copy_first(TRAINING_SAMPLES, arguments.root / "Train", out / name / "data/Train")
         copy_first(tests, (source or arguments.root) / "Test", out / name / "data/Test")
 
-    models = list(product(arguments.models, NOISES))
+    models: list[tuple[str, str]] = list(product(arguments.models, NOISES))
     few = {model: [train_and_score(out, *model, seed) for seed in range(arguments.seeds)] for model in models}
     many = {model: [score_on_many(out, *model)] for model in models}
     for model in arguments.models:
