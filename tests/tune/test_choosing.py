@@ -1,6 +1,7 @@
 """What each kind proposes and concludes, on made-up scores."""
 
 import csv
+import json
 import math
 import pickle
 import statistics
@@ -8,11 +9,13 @@ import statistics
 import pytest
 
 from neuroev import InputError
+from neuroev.experiment import Predictor
+from neuroev.report import write_report
 from neuroev.tune import sensor_figures
 from neuroev.tune.results import write_results
 from neuroev.tune.trials import Outcome, in_role
 from tests.tune.driving import drive, scored
-from tests.tune.plugins import RATES, small_search
+from tests.tune.plugins import EXPERIMENT, RATES, small_search
 
 NAN = Outcome(status="nan", error="diverged")
 FAILED = Outcome(status="failed", error="no disk")
@@ -118,6 +121,27 @@ def test_a_folder_is_kept_from_other_searches(tmp_path):
     (tmp_path / "a" / "search.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="Upgrade"):
         drive(small_search("hyperparameters"), tmp_path / "a", pytest.fail)
+
+
+def test_a_search_from_before_a_setting_was_added_resumes_at_its_default(tmp_path):
+    drive(small_search("hyperparameters"), tmp_path, lambda order: scored(0.5), most=1)
+    stored = json.loads((tmp_path / "search.json").read_text())
+    settings = stored["settings"]
+    del settings["sampler_seed"], settings["space"]["train.learning_rate"]["steps"]
+    del settings["experiments"]["small"]["train"]["mixup"], settings["experiments"]["small"]["evaluate"]["cost"]
+    (tmp_path / "search.json").write_text(json.dumps(stored))
+    with pytest.raises(InputError, match=r"\(experiments.0.train.mixup was None, now 0.5\)"):
+        drive(small_search("hyperparameters", {"train.mixup": 0.5}), tmp_path, pytest.fail)
+    trials = drive(small_search("hyperparameters"), tmp_path, lambda order: scored(0.25)).trials
+    assert [trial.score for trial in trials] == [0.5, 0.25, 0.25, 0.25]
+
+
+def test_a_grid_does_not_resume_with_its_experiments_in_another_order(tmp_path):
+    """Its trials would be put down to the other model."""
+    first, second = (EXPERIMENT | {"name": name} for name in ("first", "second"))
+    drive(small_search("grid", experiment=[first, second]), tmp_path, lambda order: scored(0.5), most=1)
+    with pytest.raises(InputError, match="name was 'first', now 'second'"):
+        drive(small_search("grid", experiment=[second, first]), tmp_path, pytest.fail)
 
 
 def test_an_order_stays_small_whatever_the_data(tmp_path):
@@ -233,3 +257,38 @@ def test_delays_are_paired_in_order_even_when_longer_than_the_gaps():
     assert sensor_figures.delays_us(before, after).tolist() == [100, 100, 105, 3]
     assert sensor_figures.delays_us(before, events([0], [1]), early_us=9).tolist() == [0]
     assert sensor_figures.delays_us(before, events([], [])).tolist() == []
+
+
+def test_none_in_a_space_unsets_its_field(tmp_path):
+    has_sensor = []
+
+    def perform(order):
+        has_sensor.append("sensor" in order.experiment)
+        return scored(0.5 if has_sensor[-1] else 0.9)
+
+    search = small_search("hyperparameters", {"sensor": "ideal"}, space={"sensor": [None, "davis346"]})
+    result = drive(search, tmp_path, perform, write_results)
+    assert (sorted(has_sensor), result["best"]["point"]) == ([False, False, True], {"sensor": None})
+
+
+def test_only_a_searchs_own_wording_and_hardware_may_change(tmp_path):
+    drive(small_search("hyperparameters", {"model.arguments.workers": 1}), tmp_path, lambda order: scored(0.5), most=1)
+    free = {"model.arguments.workers": 1, "train.workers": 2, "description": "new", "retries": 5}
+    drive(small_search("hyperparameters", free), tmp_path, lambda order: scored(0.5), most=1)
+    with pytest.raises(InputError, match=r"model\.arguments\.workers was 1, now 2"):
+        drive(small_search("hyperparameters", {"model.arguments.workers": 2}), tmp_path, pytest.fail)
+
+
+def test_a_grid_resumed_with_its_space_in_another_order_keeps_each_models_seeds_together(tmp_path):
+    space = {"train.batch_size": [4], "train.momentum": [0.5]}
+    for keys, most in ((space, 1), (reversed(space), None)):
+        search = small_search("grid", space={key: space[key] for key in keys})
+        trials = drive(search, tmp_path, lambda order: scored(0.25 * order.number), most=most).trials
+    assert "0.375 as the mean of 2 runs" in search.conclude(trials).sentences[0]
+
+
+@pytest.mark.parametrize("use", [lambda path: write_report([path], path / "page.html"), Predictor.load])
+def test_a_search_given_as_a_run_is_explained(tmp_path, use):
+    drive(small_search("hyperparameters"), tmp_path, lambda order: scored(0.5), write_results)
+    with pytest.raises(InputError, match=r"holds a search, not a run.*trials"):
+        use(tmp_path)
