@@ -4,33 +4,31 @@ The events are synthetic. `--device cpu --scale 0.01` only shows that the script
 """
 
 import argparse
-import os
-import time
-from collections.abc import Callable
 
 import torch
 
-from benchmarks.harness import print_versions, seconds, uniform_events
-from benchmarks.training import DURATION_US, SIZE, learn, new_network, new_pipeline, samples_of
+from benchmarks.harness import print_versions, uniform_events
+from benchmarks.training import (
+    DURATION_US,
+    SIZE,
+    device_seconds,
+    hardware_for,
+    learn,
+    new_network,
+    new_pipeline,
+    samples_of,
+)
 from neuroev.batch import Batch
 from neuroev.models.image import ResNet34
 from neuroev.representations.inputs import VoxelGrid
 from neuroev.sensors import Dropout, PolarityFlip, Sensor, Shift
 from neuroev.sensors.device import Pending, last_steps, take_steps
 from neuroev.training.batches import TrainingBatches
-from neuroev.training.hardware import MOST_AUTOMATIC_WORKERS, Hardware
+from neuroev.training.hardware import Hardware
 from neuroev.training.optimizers import make_optimizer
 from neuroev.training.settings import Train
 
 NOISE = Shift(fraction=0.1), Dropout(probability=0.1), PolarityFlip(probability=0.1)
-
-
-def wall_seconds(job: Callable[[], object], hardware: Hardware) -> float:
-    def to_the_end() -> None:
-        job()
-        torch.get_device_module(hardware.device).synchronize(hardware.device)
-
-    return seconds(to_the_end, clock=time.perf_counter)
 
 
 def print_chain(hardware: Hardware, scale: float) -> None:
@@ -39,7 +37,7 @@ def print_chain(hardware: Hardware, scale: float) -> None:
     batch, steps = next(hardware.prefetch([(Batch.of([events] * len(pending)), last_steps(pending))]))
     on_device, on_host = take_steps(batch, steps).compacted().to("cpu"), Batch.of([each.sensed() for each in pending])
     torch.testing.assert_close(vars(on_device), vars(on_host), rtol=0, atol=0)
-    rate_hz = len(batch.t) / wall_seconds(lambda: take_steps(batch, steps), hardware)
+    rate_hz = len(batch.t) / device_seconds(lambda: take_steps(batch, steps), hardware)
     print(f"| Shift, dropout and polarity flip on {len(batch.t):,} events | {rate_hz / 1e9:.3g} billion events/s |")
 
 
@@ -52,8 +50,8 @@ def print_training(hardware: Hardware, scale: float) -> None:
     batches = TrainingBatches(samples, 2, new_pipeline(model, NOISE, on_device=True), train, seed=0)
     staged, targets = next(hardware.prefetch(batches))
     ready_made = [(list(staged), targets)] * steps
-    noisy_s = wall_seconds(lambda: learn(network, optimizer, hardware, hardware.prefetch(batches)), hardware)
-    ready_s = wall_seconds(lambda: learn(network, optimizer, hardware, ready_made), hardware)
+    noisy_s = device_seconds(lambda: learn(network, optimizer, hardware, hardware.prefetch(batches)), hardware)
+    ready_s = device_seconds(lambda: learn(network, optimizer, hardware, ready_made), hardware)
     outcome = f"{len(samples) / noisy_s:.0f} samples/s, {ready_s / noisy_s:.0%} of the speed on ready-made tensors"
     print(f"| ResNet34 on voxel grids of 100,000 noisy events, {hardware.workers} workers | {outcome} |")
 
@@ -66,8 +64,7 @@ def main() -> None:
     if arguments.device == "cuda" and not torch.cuda.is_available():
         print("\n### The device path\n\nNot run: there is no CUDA device.")
         return
-    # The benchmarks allow torch one thread, from which no workers would follow.
-    hardware = Hardware.choose(Train(device=arguments.device, workers=min(MOST_AUTOMATIC_WORKERS, os.cpu_count() - 1)))
+    hardware = hardware_for(arguments.device)
     print_versions(f"The device path ({hardware})", "torch")
     print("| Case | Result |\n|---|--:|")
     print_chain(hardware, arguments.scale)

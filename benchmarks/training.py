@@ -1,10 +1,15 @@
 """What the benchmarks that train a network share: synthetic samples of GEN1's size, and the bare loop."""
 
+import os
+import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from benchmarks.harness import Job, seconds
 from neuroev import Events
 from neuroev.data import Sample
 from neuroev.data.augment import Augment
@@ -14,9 +19,27 @@ from neuroev.data.training_noise import TrainingNoise
 from neuroev.models.model import Model, Task
 from neuroev.sensors import Sensor, Stage
 from neuroev.training.batches import Prepared
-from neuroev.training.hardware import Hardware
+from neuroev.training.hardware import MOST_AUTOMATIC_WORKERS, Hardware
+from neuroev.training.settings import Train
 
 SIZE, DURATION_US = (304, 240), 100_000
+
+
+def hardware_for(device: str) -> Hardware:
+    hardware = Hardware.choose(Train(device=device))
+    # The benchmarks allow torch one thread, from which no workers would follow.
+    workers = min(MOST_AUTOMATIC_WORKERS, os.cpu_count() - 1) if hardware.device.type == "cuda" else 0
+    return replace(hardware, workers=workers)
+
+
+def device_seconds(job: Job, hardware: Hardware, **options: Any) -> float:
+    """`seconds` by the wall clock, until the device has finished too."""
+
+    def to_the_end() -> None:
+        job()
+        torch.get_device_module(hardware.device).synchronize(hardware.device)
+
+    return seconds(to_the_end, clock=time.perf_counter, **options)
 
 
 def samples_of(events: Events, count: int) -> list[Sample]:

@@ -10,7 +10,6 @@
 import argparse
 import hashlib
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -39,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import neuroev.experiment
     from neuroev.experiment.folder import RunFolder
+    from neuroev.experiment.runner import run_with_progress
     from neuroev.report import results_table, write_report
 
     sources = [word for word in arguments.words if "=" not in word or is_file(word)]
@@ -62,9 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
     for experiment, folder in list(zip(experiments, folders, strict=True))[arguments.seeds :: arguments.seeds]:
         neuroev.experiment.check(experiment, folder.path)
     for experiment, folder in zip(experiments, folders, strict=True):
-        state = "finished earlier" if folder.finished else "resuming" if folder.started else "starting"
-        print(f"{folder.path.name}: {state}", file=sys.stderr)
-        neuroev.experiment.run(experiment, folder.path, on_epoch=_print_epoch)
+        run_with_progress(experiment, folder.path)
 
     paths, report = [folder.path for folder in folders], arguments.out / "report.html"
     write_report(paths, report)
@@ -78,11 +76,3 @@ def folder_name(name: str, overrides: Mapping[str, Any]) -> str:
     if safe == ",".join(words) and len(safe) <= LONGEST_FOLDER_NAME:
         return safe
     return f"{safe[:LONGEST_FOLDER_NAME]}_{hashlib.sha256(ascii(words).encode()).hexdigest()[:6]}"
-
-
-def _print_epoch(metrics: Mapping[str, float]) -> None:
-    print(
-        f"  epoch {metrics['epoch']:>3}  loss {metrics['train_loss']:.3f}  validation loss "
-        f"{metrics['validation_loss']:.3f}, accuracy {metrics['validation_accuracy']:.1%}  {metrics['seconds']:.0f} s",
-        file=sys.stderr,
-    )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
-from neuroev.data.dataset import Dataset, Listing
+from neuroev.data.dataset import Dataset, Listing, Sample, SplitName
 from neuroev.data.files import list_by_class, split_folders
 from neuroev.data.recordings import EventFile, OneFileEach, ReaderFields
 from neuroev.errors import InputError
@@ -33,7 +33,7 @@ class ClassFolders(Dataset):
             raise InputError(f"data.root: found no {what} in {root}. {layout}")
         if self.session_pattern:
             return _by_pattern(listing, self.session_pattern)
-        return _with_given_splits(listing, self.folds) if listing.samples[0].split else _by_subfolder(listing)
+        return _by_subfolder(listing, _splits_drawn_from(listing, self.folds))
 
 
 class Folder(ClassFolders, ReaderFields, OneFileEach):
@@ -55,29 +55,21 @@ def _by_pattern(listing: Listing, pattern: re.Pattern[str]) -> Listing:
     return listing._replace(samples=samples)
 
 
-def _with_given_splits(listing: Listing, folds: int) -> Listing:
-    """In `train/<class>/<subfolder>/<file>`, subfolders are no sessions, which matters if a split is still drawn."""
-    draws = folds > 1 or not {"validation", "test"} <= {sample.split for sample in listing.samples}
-    if draws and any(sample.split == "train" and sample.id.count("/") > 2 for sample in listing.samples):
-        return listing.with_notes(
-            "Subfolders inside split folders are not taken as sessions, so the splits that were drawn are by file. "
-            "If files share a session or subject, that inflates the scores: set data.session_pattern."
-        )
-    return listing
+def _splits_drawn_from(listing: Listing, folds: int) -> set[SplitName | None]:
+    if folds > 1:
+        return {None, "train", "validation"}
+    return set() if {"validation", "test"} <= {sample.split for sample in listing.samples} else {None, "train"}
 
 
-def _by_subfolder(listing: Listing) -> Listing:
-    """`<class>/<session>/<file>` is split by session."""
-    paths = [sample.id.split("/") for sample in listing.samples]
-    if all(len(path) == 2 for path in paths):
+def _by_subfolder(listing: Listing, drawn_from: set[SplitName | None]) -> Listing:
+    """`<class>/<session>/<file>` is split by session, wherever the splits are ours to draw."""
+    samples = [_in_its_subfolder(sample) if sample.split in drawn_from else sample for sample in listing.samples]
+    if not any(sample.group for sample in samples):
         return listing
-    samples = [
-        replace(sample, group=path[1]) if len(path) > 2 else sample
-        for sample, path in zip(listing.samples, paths, strict=True)
-    ]
     sessions = defaultdict(set)
     for sample in samples:
-        sessions[sample.label].add(sample.group or sample.id)
+        if sample.split in drawn_from:
+            sessions[sample.label].add(sample.group or sample.id)
     if min(map(len, sessions.values())) < LEAST_SESSIONS:
         return listing.with_notes(
             f"Some class has fewer than {LEAST_SESSIONS} subfolders, so they were not taken as sessions and the split "
@@ -85,3 +77,10 @@ def _by_subfolder(listing: Listing) -> Listing:
         )
     note = "The subfolders of each class were taken as sessions, and none is divided between splits."
     return listing._replace(samples=samples).with_notes(note)
+
+
+def _in_its_subfolder(sample: Sample) -> Sample:
+    *folders, _ = sample.id.split("/")
+    # Two split folders may each number their sessions from one.
+    split_folder = [folders.pop(0)] if sample.split else []
+    return replace(sample, group="/".join([*split_folder, folders[1]])) if len(folders) > 1 else sample

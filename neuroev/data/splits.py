@@ -8,8 +8,6 @@ from neuroev.data.dataset import Dataset, Fold, Listing, Sample, Splits
 from neuroev.errors import InputError
 from neuroev.sensors.draws import derive_key
 
-__all__ = ["Fold", "Splits", "check_trainable", "split", "with_drawn_test"]
-
 # With few groups of unequal size, one order of dealing can miss the shares widely, so several are tried.
 ORDERS_TRIED = 24
 MOST_GROUPS_RETRIED = 500

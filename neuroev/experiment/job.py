@@ -135,7 +135,7 @@ class Job:
             network = self.new_network(index) if position else first_network
             path = folder.of_fold(position, len(self.fold_indices))
             history = self._train(network, index, path, on_epoch) if self.experiment.trains else []
-            outcomes.append(FoldOutcome(history, self._score(network, index)))
+            outcomes.append(FoldOutcome(index + 1, history, self._score(network, index)))
 
         evaluate = self.experiment.evaluate
         samples = outcomes[0].scored[evaluate.split].samples

@@ -37,6 +37,8 @@ class Scored(NamedTuple):
 
 
 class FoldOutcome(NamedTuple):
+    # From 1, among all of the data's folds.
+    number: int
     history: list[EpochMetrics]
     scored: dict[str, Scored]
 
@@ -49,9 +51,6 @@ def summarise(
     extras: Sequence[dict[str, Any]],
 ) -> dict[str, Any]:
     """`extras` holds further columns for each condition's row."""
-    # With train.fold, the first fold that ran need not be the data's first.
-    validated = outcomes[0].scored["validation"].samples[0].id
-    first_fold = next(fold for fold in corpus.splits.folds if any(s.id == validated for s in fold.validation))
     return {
         "split": evaluated,
         "scored_on": corpus.fingerprint_of([s for outcome in outcomes for s in outcome.scored[evaluated].samples]),
@@ -59,7 +58,7 @@ def summarise(
         "fit": asdict(corpus.fit),
         "size": list(corpus.fit.size),
         "inferred_size": corpus.inferred_size,
-        "samples": corpus.splits.counts(first_fold),
+        "samples": corpus.splits.counts(corpus.splits.folds[outcomes[0].number - 1]),
         **{
             split: _clean_metrics([outcome.scored[split] for outcome in outcomes], corpus.classes)
             for split in outcomes[0].scored
@@ -85,7 +84,7 @@ def write_tables(
 ) -> None:
     scored = [outcome.scored[evaluated] for outcome in outcomes]
     samples = [sample for part in scored for sample in part.samples]
-    folds = [number for number, part in enumerate(scored, 1) for _ in part.samples]
+    folds = [outcome.number for outcome in outcomes for _ in outcome.scored[evaluated].samples]
     scores = np.concatenate([part.log_probabilities for part in scored], axis=1)
     write_csv(folder.path / ROBUSTNESS, robustness)
     write_csv(

@@ -12,8 +12,8 @@ from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from tqdm import tqdm
 
+from neuroev.data.dataset import Fold
 from neuroev.data.pipeline import Pipeline
-from neuroev.data.splits import Fold
 from neuroev.data.suite import CLEAN_CONDITION
 from neuroev.models.model import Task
 from neuroev.models.weights import WEIGHTS_FILE, Met, load_weights, save_weights

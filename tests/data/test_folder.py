@@ -116,17 +116,14 @@ def test_bad_folders_are_explained(root):
 
 
 @pytest.mark.parametrize(
-    ("splits", "fields", "is_told"),
-    [
-        (("train", "test"), {}, True),
-        (("train", "val", "test"), {"folds": 2}, True),
-        (("train", "val", "test"), {}, False),
-        (("train", "test"), {"session_pattern": r"\w+-day\d"}, False),
-    ],
+    ("given", "fields"), [(("train", "test"), {}), (("train", "val"), {}), (("train", "val", "test"), {"folds": 2})]
 )
-def test_sessions_that_a_drawn_split_divides_are_told(tmp_path, splits, fields, is_told):
-    fill(tmp_path, [f"{split}/{name}/{split}-day{day}" for split in splits for name in "ab" for day in range(3)])
-    assert ("not taken as sessions" in notes(opened("folder", tmp_path, **fields))) == is_told
+def test_a_split_drawn_inside_split_folders_divides_no_session(tmp_path, given, fields):
+    fill(tmp_path, [f"{split}/{name}/day{day}" for split in given for name in "ab" for day in range(4)])
+    splits = opened("folder", tmp_path, **fields).splits
+    for fold in splits.folds:
+        parts = [{sample.id.rpartition("/")[0] for sample in part} for part in (*fold, splits.test)]
+        assert all(parts) and sum(map(len, parts)) == 8 * len(given)
 
 
 def test_remarks_that_differ_only_in_a_count_make_one_note():

@@ -234,6 +234,7 @@ def test_one_fold_alone_gives_the_weights_that_it_has_in_the_whole_run(tmp_path)
     run(tiny_experiment(folded | {"train.fold": 2}), tmp_path / "one")
     whole, one = (tmp_path / name / "weights.safetensors" for name in ("whole/fold-2", "one"))
     assert whole.read_bytes() == one.read_bytes()
+    assert set(np.load(tmp_path / "one" / "scores.npz")["fold"]) == {2}
 
 
 def test_robust_training_runs_under_every_suite_and_tells_seen_from_unseen(tmp_path):
