@@ -70,7 +70,7 @@ def summarise(
             for index, condition in enumerate(conditions)
         ],
         "folds": [
-            {"best_epoch": best_epoch(history) if history else None, "epochs": history} for history, _ in outcomes
+            {"best_epoch": best_epoch(history) if history else None, "epochs": history} for _, history, _ in outcomes
         ],
     }
 
