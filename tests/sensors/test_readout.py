@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 import pytest
 
+from neuroev import Events
 from neuroev.sensors import ClockError, QueueArbiter, RateController, RowBurstArbiter, ScanArbiter, Sensor, Tick
 from tests.samples import events_at, random_events
 from tests.sensors.streams import about_count, counts_by_pixel, in_step, poisson, through
@@ -77,6 +78,13 @@ def test_row_bursts_match_a_plain_simulation(count):
         waiting.setdefault(y, {}).setdefault(x, p)
     out = through(RowBurstArbiter(peak_rate_hz=5e5, row_us=1.5), events)
     assert list(zip(*(column.tolist() for column in out.columns[:4]), strict=True)) == expected
+
+
+def test_a_pixel_is_free_however_many_bursts_its_row_has_sent_since():
+    x = np.concatenate([[1, *[0] * between] for between in (253, 254, 255, 256, 509, 510, 511, 0)])
+    zeros = np.zeros_like(x)
+    events = Events(t=10 * np.arange(len(x)), x=x, y=zeros, p=zeros, width=2, height=1)
+    assert through(RowBurstArbiter(peak_rate_hz=1e6), events) == events
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,8 @@ MOST_LAG = 64
 # After this many time constants, even the largest lag has decayed to 0.003 of a threshold.
 MEMORY = 10
 CANCELLED = np.iinfo(np.int64).min
+# The oldest event still remembered is known only to within this many, so that it seldom has to be moved on.
+_STRIDE_EVENTS = 64
 _LOG_HALF_STEPS = np.log(np.arange(MOST_LAG + 2) + 0.5)
 # For each recent event: when it comes out, the pixel's lag just after it, and how far back the one before it is.
 _TRACE = np.dtype([("due_us", np.int64), ("lag", np.float32), ("before", np.int32)])
@@ -89,15 +91,19 @@ def _follow(
 ) -> int:
     """Fill `trace` from index `known` on, retiming or cancelling events that are not out yet. Counts the cancelled."""
     lone_delay_us = int(tau_us * math.log(2) + 0.5)
-    cancelled = 0
+    cancelled = oldest = 0
     places = pixel_places(events, width)
     for i in range(known, len(trace)):
         t, pixel, step = events.t[i], visit(newest, places, i), 2.0 * events.p[i] - 1
         last = (newest[pixel] - first_number) & (2**32 - 1)
         newest[pixel] = first_number + i
         this = trace[unsigned(i)]
+        while oldest + _STRIDE_EVENTS < i and t - events.t[unsigned(oldest + _STRIDE_EVENTS)] > memory_us:
+            oldest += _STRIDE_EVENTS
+        # Most events are found to be alone by this one test, which fetches nothing.
+        may_be_recent = unsigned(last - oldest) < unsigned(i - oldest)
         # A stale number can point at another pixel's event.
-        if last >= i or places[unsigned(last)] != pixel or t - events.t[unsigned(last)] > memory_us:
+        if not may_be_recent or places[unsigned(last)] != pixel or t - events.t[unsigned(last)] > memory_us:
             this["due_us"], this["lag"], this["before"] = t + lone_delay_us, step, 0
             continue
         lag = trace[last]["lag"] * math.exp((events.t[last] - t) / tau_us) + step
