@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroev.sensors.draws import derive_key, draws
-from neuroev.sensors.quantiles import sample, standard_normal
+from neuroev.sensors.draws import derive_key
+from neuroev.sensors.quantiles import lognormal_factors, samples
 
 
 def chip_key(chip_seed: int, kind: str, occurrence: int = 0) -> int:
@@ -14,21 +14,18 @@ def chip_key(chip_seed: int, kind: str, occurrence: int = 0) -> int:
 
 
 def threshold_factors(key: int, pixels: int, spread: float) -> NDArray[np.float64]:
-    """Log-normal factors with a median of 1, of shape (2, pixels): OFF, then ON."""
-    return sample(threshold_quantiles(spread), draws(key, 2 * pixels)).reshape(2, pixels)
-
-
-def threshold_quantiles(spread: float) -> NDArray[np.float64]:
-    """The table that `threshold_factors` samples, with the draw at `polarity * pixels + pixel`."""
-    return np.exp(spread * standard_normal())
+    """A sample of `lognormal_factors(spread)` of shape (2, pixels): OFF, then ON."""
+    return samples(lognormal_factors(spread), key, 0, 2 * pixels).reshape(2, pixels)
 
 
 def rate_factors(key: int, pixels: int, spread_decades: float) -> NDArray[np.float64]:
     """Log-normal factors whose mean over these pixels is exactly 1, so that a rate means the array's mean."""
-    return sample(rate_quantiles(key, pixels, spread_decades), draws(key, pixels))
+    factors = samples(lognormal_factors(spread_decades * math.log(10)), key, 0, pixels)
+    factors /= factors.mean()
+    return factors
 
 
 def rate_quantiles(key: int, pixels: int, spread_decades: float) -> NDArray[np.float64]:
-    """The table that `rate_factors` samples, with the draw at `pixel`."""
-    quantiles = np.exp(spread_decades * math.log(10) * standard_normal())
-    return quantiles / sample(quantiles, draws(key, pixels)).mean()
+    """The table of which `rate_factors` is a sample, with the draw at `pixel`."""
+    quantiles = lognormal_factors(spread_decades * math.log(10))
+    return quantiles / samples(quantiles, key, 0, pixels).mean()

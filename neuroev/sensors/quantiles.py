@@ -1,7 +1,7 @@
 """Distributions as quantile tables, which per-event rules sample with one look-up."""
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from statistics import NormalDist
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from neuroev.sensors.draws import DRAW_BITS
+from neuroev.kernels import kernel, unsigned
+from neuroev.sensors.draws import DRAW_BITS, draw_at
 
 QUANTILE_BITS = 12
 # The middles of equally likely slices. They stop short of 0 and 1, which bounds every distribution.
@@ -34,6 +35,18 @@ def second_sample(table: Any, draw: Any) -> Any:
     return table[draw & (2**QUANTILE_BITS - 1)]
 
 
+@kernel
+def samples(table: NDArray[Any], key: int, first: int, count: int) -> NDArray[Any]:
+    """`sample` for each of `count` draws under `key`, from the `first` on."""
+    # The draws come first, in a loop of their own that runs on vectors.
+    levels, values = np.empty(count, np.uint16), np.empty(count, table.dtype)
+    for i in range(count):
+        levels[i] = level_of(draw_at(key, first + i))
+    for i in range(count):
+        values[i] = table[unsigned(levels[i])]
+    return values
+
+
 @cache
 def standard_normal() -> NDArray[np.float64]:
     return np.array([NormalDist().inv_cdf(level) for level in LEVELS])
@@ -44,7 +57,15 @@ def normal_table(std: float) -> NDArray[np.int64]:
     return np.rint(std * standard_normal()).astype(np.int64)
 
 
+@lru_cache(maxsize=32)
+def lognormal_factors(spread: float) -> NDArray[np.float64]:
+    """Factors with a median of 1, whose logs have a standard deviation of `spread`. Callers share the table."""
+    factors = np.exp(spread * standard_normal())
+    factors.flags.writeable = False
+    return factors
+
+
 def lognormal_table(mean: float, std: float) -> NDArray[np.float64]:
     """A positive, skewed distribution with exactly this mean, and this standard deviation but for its cut tail."""
-    shape = np.exp(math.sqrt(math.log1p((std / mean) ** 2)) * standard_normal()) if std else np.ones_like(LEVELS)
+    shape = lognormal_factors(math.sqrt(math.log1p((std / mean) ** 2)) if std else 0.0)
     return mean * shape / shape.mean()

@@ -8,7 +8,7 @@ from pydantic import PositiveFloat, model_validator
 
 from neuroev.events import Cause, Columns, Events
 from neuroev.kernels import kernel, sort_by_time
-from neuroev.sensors.draws import derive_key, draw_at, draws, threshold, uniform
+from neuroev.sensors.draws import derive_key, draw_at, threshold, uniform
 from neuroev.sensors.figures import HotPixel
 from neuroev.sensors.inject import SLOT_US, inject, noise_columns
 from neuroev.sensors.stage import Context, Stage
@@ -55,8 +55,8 @@ class HotPixels(Stage):
         return inject(chunks, context, make_noise, hot.per_us.sum() * 1e6) if len(hot.pixel) else chunks
 
     def _choose(self, context: Context) -> _Hot:
-        chosen = np.flatnonzero(draws(context.chip_key, context.pixels) < threshold(self.share))
-        heat, bias = (uniform(draw_at(derive_key(context.chip_key, trait), chosen)) for trait in ("heat", "bias"))
+        keys = context.chip_key, derive_key(context.chip_key, "heat"), derive_key(context.chip_key, "bias")
+        chosen, heat, bias = _draw_hot(context.pixels, threshold(self.share), *keys)
         rates_hz = self.least_hz * (self.most_hz / self.least_hz) ** heat
         known = [hot for hot in self.known if hot.rate_hz and hot.x < context.width and hot.y < context.height]
         return _Hot(
@@ -64,6 +64,21 @@ class HotPixels(Stage):
             np.append(rates_hz, [hot.rate_hz for hot in known]) * 1e-6,
             np.append(bias, [hot.on_share for hot in known]),
         )
+
+
+@kernel
+def _draw_hot(
+    pixels: int, hot_below: int, key: int, heat_key: int, bias_key: int
+) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
+    """The hot pixels, and two uniform values for each."""
+    is_hot = np.empty(pixels, np.bool_)
+    for pixel in range(pixels):
+        is_hot[pixel] = draw_at(key, pixel) < hot_below
+    chosen = np.flatnonzero(is_hot)
+    heat, bias = np.empty(len(chosen)), np.empty(len(chosen))
+    for i, hot in enumerate(chosen):
+        heat[i], bias[i] = uniform(draw_at(heat_key, hot)), uniform(draw_at(bias_key, hot))
+    return chosen, heat, bias
 
 
 @kernel

@@ -87,9 +87,15 @@ def _schedule_first(
     chip_key: int,
     key: int,
 ) -> None:
+    # The draws come first, in a loop of their own that runs on vectors.
+    picks, shares = np.empty(len(schedule), np.uint16), np.empty(len(schedule))
     for pixel in range(len(schedule)):
-        level, draw = level_of(draw_at(chip_key, pixel)), draw_at(key, pixel)
-        due_us = periods_us[level] * longer * sample(stretches, draw) * uniform(draw_at(draw, -1))
+        draw = draw_at(key, pixel)
+        schedule[pixel] = level_of(draw_at(chip_key, pixel))
+        picks[pixel], shares[pixel] = level_of(draw), uniform(draw_at(draw, -1))
+    for pixel in range(len(schedule)):
+        level = schedule[pixel]
+        due_us = periods_us[unsigned(level)] * longer * stretches[picks[pixel]] * shares[pixel]
         schedule[pixel] = np.int64(due_us) << QUANTILE_BITS | level
 
 

@@ -58,20 +58,30 @@ class ShotNoise(Stage):
 @kernel
 def _alias_table(factors: NDArray[np.float64]) -> NDArray[np.int32]:
     """Walker's table, which picks a pixel in constant time: each keeps a share of its draws and passes on the rest."""
-    left = factors.copy()
-    table = np.empty((len(left), 2), np.int32)
-    small, large = np.flatnonzero(left < 1), np.flatnonzero(left >= 1)
-    for pixel in range(len(left)):
+    table = np.empty((len(factors), 2), np.int32)
+    small, large = np.empty(len(factors), np.uint32), np.empty(len(factors), np.uint32)
+    smalls = larges = 0
+    for pixel in range(len(factors)):
         table[pixel, 0], table[pixel, 1] = SHARE_RANGE, pixel
-    smalls, larges = len(small), len(large)
-    while smalls and larges:
-        poor, rich = small[smalls - 1], large[larges - 1]
-        table[poor, 0], table[poor, 1] = round(left[poor] * SHARE_RANGE), rich
-        left[rich] -= 1 - left[poor]
-        if left[rich] < 1:
-            small[smalls - 1], larges = rich, larges - 1
-        else:
-            smalls -= 1
+        small[unsigned(smalls)] = large[unsigned(larges)] = pixel
+        smalls, larges = smalls + (factors[pixel] < 1), larges + (factors[pixel] >= 1)
+    if not smalls:
+        return table
+    poor = small[smalls - 1]
+    poor_left = factors[poor]
+    # A rich pixel tops up poor ones until it is poor itself, and the next then tops it up first.
+    for rich in large[:larges][::-1]:
+        rich_left = factors[rich]
+        while rich_left >= 1:
+            table[poor, 0], table[poor, 1] = np.rint(poor_left * SHARE_RANGE), rich
+            rich_left -= 1 - poor_left
+            if rich_left >= 1:
+                smalls -= 1
+                if not smalls:
+                    return table
+                poor = small[unsigned(smalls - 1)]
+                poor_left = factors[poor]
+        poor, poor_left = rich, rich_left
     return table
 
 
@@ -85,16 +95,21 @@ def _clusters(
     least_gap_us: int,
     mean_wait_us: float,
 ) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.uint8]]:
+    # Each step is a loop of its own: the draws run on vectors, and no fetch waits behind a logarithm.
+    waits, is_on, sizes = np.empty(len(draws)), np.empty(len(draws), np.uint8), np.empty(len(draws), np.uint8)
+    for i, draw in enumerate(draws):
+        is_on[i], waits[i] = draw_at(draw, 1) < on_below, uniform(draw_at(draw, 2))
+        sizes[i] = 1 + (draw_at(draw, 3) < paired_below)
+    for i in range(len(draws)):
+        waits[i] = math.log(waits[i])
     room = 2 * len(draws)
     t, pixels, p = np.empty(room, np.int64), np.empty(room, np.int32), np.empty(room, np.uint8)
     made = 0
-    for i in range(len(draws)):
-        draw = draws[i]
-        picked = unsigned(below(draw, len(aliases)))
-        pixel = np.int32(picked) if draw & (SHARE_RANGE - 1) < aliases[picked, 0] else aliases[picked, 1]
-        is_on = draw_at(draw, 1) < on_below
-        wait_us = least_gap_us + int(0.5 - mean_wait_us * math.log(uniform(draw_at(draw, 2))))
-        t[made], pixels[made], p[made] = starts_us[i], pixel, is_on
-        t[made + 1], pixels[made + 1], p[made + 1] = starts_us[i] + wait_us, pixel, not is_on
-        made += 1 + (draw_at(draw, 3) < paired_below)
+    for i, draw in enumerate(draws):
+        picked, first, second = below(draw, len(aliases)), unsigned(made), unsigned(made + 1)
+        share, alias = aliases[unsigned(picked), 0], aliases[unsigned(picked), 1]
+        pixels[first] = pixels[second] = alias + (picked - alias) * (draw & (SHARE_RANGE - 1) < share)
+        t[first], t[second] = starts_us[i], starts_us[i] + least_gap_us + int(0.5 - mean_wait_us * waits[i])
+        p[first], p[second] = is_on[i], not is_on[i]
+        made += sizes[i]
     return t[:made], pixels[:made], p[:made]

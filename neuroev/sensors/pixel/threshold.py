@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,10 +7,9 @@ from pydantic import PositiveFloat
 
 from neuroev.events import Columns, Events
 from neuroev.kernels import kernel, pixel_map, pixel_places, visit
-from neuroev.sensors.chip import threshold_quantiles
-from neuroev.sensors.draws import below, draw_at, draws
+from neuroev.sensors.draws import below, draw_at
 from neuroev.sensors.figures import Contrast, Spread
-from neuroev.sensors.quantiles import level_of, sample
+from neuroev.sensors.quantiles import level_of, lognormal_factors, samples
 from neuroev.sensors.stage import Context, Stage
 from neuroev.sensors.thin import thin
 
@@ -33,25 +33,29 @@ class Threshold(Stage):
     source_off: Contrast = 0.2
 
     def stream(self, chunks: Iterator[Events], context: Context) -> Iterator[Events]:
-        steps = np.rint(np.array([self.source_off, self.source_on]) * UNITS_PER_LOG).astype(np.int32)
-        quantiles = context.once("quantiles", lambda: self._quantiles(steps))
-        reaches = context.once("reaches", lambda: self._reaches(context, quantiles, steps))
+        steps, quantiles = _in_units((self.source_off, self.source_on), (self.off, self.on), self.spread)
+        reaches = context.once("reaches", lambda: _reaches(context.pixels, quantiles, context.chip_key, steps))
         levels = pixel_map(context.pixels, np.int32)
         _scatter_levels(levels, reaches, context.key)
         for chunk in chunks:
             keep = _crosses(chunk.columns, context.width, levels, quantiles, context.chip_key, steps)
             yield thin(chunk, keep, context)
 
-    def _quantiles(self, steps: NDArray[np.int32]) -> NDArray[np.int32]:
-        """The OFF and ON thresholds across pixels."""
-        units = np.outer([self.off, self.on], threshold_quantiles(self.spread)) * UNITS_PER_LOG
-        return np.rint(units.clip(steps[:, None], MOST_UNITS)).astype(np.int32)
 
-    @staticmethod
-    def _reaches(context: Context, quantiles: NDArray[np.int32], steps: NDArray[np.int32]) -> NDArray[np.int32]:
-        """How far from zero each pixel's level can rest."""
-        lots = draws(context.chip_key, 2 * context.pixels).reshape(2, -1)
-        return np.minimum(*(sample(quantiles[p], lots[p]) - steps[p] // 2 for p in (0, 1))) - 1
+@lru_cache(maxsize=32)
+def _in_units(
+    sources: tuple[float, float], thresholds: tuple[float, float], spread: float
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """For OFF and ON: the source's step, and the quantiles of the threshold across pixels. All chips share them."""
+    steps = np.rint(np.array(sources) * UNITS_PER_LOG).astype(np.int32)
+    units = np.outer(thresholds, lognormal_factors(spread)) * UNITS_PER_LOG
+    return steps, np.rint(units.clip(steps[:, None], MOST_UNITS)).astype(np.int32)
+
+
+def _reaches(pixels: int, quantiles: NDArray[np.int32], chip_key: int, steps: NDArray[np.int32]) -> NDArray[np.int32]:
+    """How far from zero each pixel's level can rest."""
+    off, on = quantiles - steps[:, None] // 2 - 1
+    return np.minimum(samples(off, chip_key, 0, pixels), samples(on, chip_key, pixels, pixels))
 
 
 @kernel
