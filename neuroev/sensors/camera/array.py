@@ -16,7 +16,7 @@ from neuroev.sensors.camera.estimate import Estimator, too_many_events
 from neuroev.sensors.camera.expose import expose
 from neuroev.sensors.camera.frames import BATCH_PIXELS, Batch
 from neuroev.sensors.camera.light import Floats, dark_share, flickered
-from neuroev.sensors.camera.state import LANES, WORK, Laws, switch_on
+from neuroev.sensors.camera.state import LANES, WORK, Laws, aligned, switch_on
 from neuroev.sensors.camera.survey import sample_of, survey
 from neuroev.sensors.profile import Profile
 
@@ -37,10 +37,18 @@ class PixelArray:
     """The pixels of one camera during one recording, which begins at the first frame of `first`."""
 
     def __init__(
-        self, profile: Profile, chip: NDArray[np.void], laws: Laws, first: Batch, seed: int, tally: Tally
+        self,
+        profile: Profile,
+        estimator: Estimator,
+        chip: NDArray[np.void],
+        laws: Laws,
+        first: Batch,
+        seed: int,
+        tally: Tally,
     ) -> None:
-        self._profile, self._estimator, self._first, self._tally = profile, Estimator(profile), first, tally
-        self._state = switch_on(chip, laws, seed), laws, np.zeros(1, WORK)[0], np.zeros(1, LANES)[0]
+        self._profile, self._estimator, self._first, self._tally = profile, estimator, first, tally
+        work, lanes = (aligned(np.zeros(1, record))[0] for record in (WORK, LANES))
+        self._state = switch_on(chip, laws, seed), laws, work, lanes
         self._start_us = int(first.t_us[0])
         self._frame, self._frame_us = first.log_light[0], 0.0
         # Events that are not final yet wait at the front of the room.
@@ -48,15 +56,17 @@ class PixelArray:
         self._released_us = 0
         self._changed = self._jumped = 0
 
-    def stream(self, later: Iterator[Batch]) -> Iterator[Events]:
+    def stream(self, later: Iterator[Batch], least_events: int) -> Iterator[Events]:
+        """A chunk after each batch, once `least_events` have gathered."""
         rest_of_first = self._first._replace(log_light=self._first.log_light[1:], t_us=self._first.t_us[1:])
         previous = self._frame
         for batch in itertools.chain([rest_of_first] if len(rest_of_first.t_us) else [], later):
             for log_light, t_us in self._steps(batch.log_light, (batch.t_us - self._start_us).astype(np.float64)):
                 self._room, self._waiting = expose(*self._state, previous, log_light, t_us, self._room, self._waiting)
                 previous = log_light[-1]
-                # The next interval may have events that round to this same microsecond.
-                yield self._release(int(t_us[-1] + 0.5))
+                if self._waiting >= least_events:
+                    # The next interval may have events that round to this same microsecond.
+                    yield self._release(int(t_us[-1] + 0.5))
         yield self._release(int(self._frame_us) + 1)
         self._report_motion()
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from neuroev.events import Events
+from neuroev.events import CHUNK_EVENTS, Events
 from neuroev.files import PathLike
 from neuroev.sensors.account import Account, Tally
 from neuroev.sensors.camera.array import PixelArray
@@ -56,7 +56,9 @@ class Camera:
         expected = self._estimate(*frames, encoding)
         if expected > MAX_NOISE_IN_MEMORY:
             raise too_many_events(expected, "in memory (Camera.stream holds none)", MAX_NOISE_IN_MEMORY)
-        return Events.join(self.stream([frames], seed, encoding), expected_events=int(1.2 * expected))
+        # Nobody waits for the first events here, so the readout is spared its cost for many small chunks.
+        chunks = self._expose([frames], seed, encoding, Tally("pixel"), least_events=CHUNK_EVENTS // 2)
+        return Events.join(self._readout.stream(chunks, seed), expected_events=int(1.2 * expected))
 
     def record_video(self, path: PathLike, seed: int = 0, encoding: Encoding | None = None, **options: Any) -> Events:
         """The events of a video file. The options are those of `Video`, such as `size` or `max_side_px`."""
@@ -80,13 +82,16 @@ class Camera:
         stream = self._readout.stream(chunks, seed)
         return SensorStream(stream, Account([tally, *stream.account]))
 
-    def _expose(self, frames: Iterable[Any], seed: int, encoding: Encoding | None, tally: Tally) -> Iterator[Events]:
+    def _expose(
+        self, frames: Iterable[Any], seed: int, encoding: Encoding | None, tally: Tally, least_events: int = 0
+    ) -> Iterator[Events]:
         source = batches(frames, encoding, dark_share(self.profile))
         first = next(source)
         size = first.width, first.height
         if size not in self._chips:
             self._chips[size] = build_chip(self.profile, *size, self.chip_seed)
-        yield from PixelArray(self.profile, self._chips[size], self._laws, first, seed, tally).stream(source)
+        array = PixelArray(self.profile, self._estimator, self._chips[size], self._laws, first, seed, tally)
+        yield from array.stream(source, least_events)
 
     def _while_on_course(self, chunks: Iterator[Events], video: Video, tally: Tally, most: float) -> Iterator[Events]:
         for chunk in chunks:

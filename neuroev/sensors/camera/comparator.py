@@ -38,10 +38,13 @@ def coast(block: Block, work: Work, laws: Laws) -> None:
             silent = _within(gap, on, off) & (block.awake_us[i] <= start_us)
             block.gap[i], work.busy[i] = gap if silent else block.gap[i], not silent
         return
+    # In a loop of its own, the CPU overlaps several rounds of this long chain of products.
+    for i in range(block.pixels):
+        work.decay[i] = decay_over(length_us / work.tau_us[i])
     for i in range(block.pixels):
         tau_us, light_slope = work.tau_us[i], work.change[i] * per_us
         transient = block.lag[i] + light_slope * tau_us
-        last_transient = transient * decay_over(length_us / tau_us)
+        last_transient = transient * work.decay[i]
         (on, off), slope = _thresholds(block, i, nominal), light_slope + work.drift[i]
         gap, may_peak = _outlook(block.gap[i], on, off, slope, transient, last_transient, tau_us, length_us)
         silent = _within(gap, on, off) & (not may_peak) & (block.awake_us[i] <= start_us)

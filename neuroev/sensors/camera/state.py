@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroev.events import Columns
-from neuroev.kernels import inline, unsigned
+from neuroev.intrinsics import VECTOR_BYTES
+from neuroev.kernels import inline, kernel, unsigned
 from neuroev.sensors.camera.light import dark_share
 from neuroev.sensors.chip import chip_key, rate_factors, threshold_factors
 from neuroev.sensors.draws import derive_key, draw_at, draws, uniform
@@ -65,6 +66,8 @@ BLOCK = np.dtype(
             shot_credit=float,
         ),
         *[(name, np.int64) for name in ("first_pixel", "pixels", "width", "leak_key", "shot_key")],
+        # Fills the last cache line, so that the next block starts on one.
+        ("spare", np.int64, 3),
     ],
     align=True,
 )
@@ -72,9 +75,9 @@ BLOCK = np.dtype(
 WORK = np.dtype(
     [
         *_arrays(BLOCK_PIXELS, change=float, tau_us=float, drift=float, transient=float, clusters_per_us=float),
-        *_arrays(BLOCK_PIXELS, level=np.uint32, busy=np.uint8),
-        # The pixels that may still fire.
-        ("todo", np.uint16, BLOCK_PIXELS + 8),
+        *_arrays(BLOCK_PIXELS, decay=float, level=np.uint32, busy=np.uint8),
+        # The pixels that may still fire, with room for a whole vector past the last.
+        ("todo", np.uint16, BLOCK_PIXELS + VECTOR_BYTES),
         ("start_us", float),
         ("end_us", float),
         ("length_us", float),
@@ -92,6 +95,14 @@ LANES = np.dtype(
     ],
     align=True,
 )
+
+
+def aligned(records: NDArray[np.void]) -> NDArray[np.void]:
+    """A copy that starts on a cache line. Otherwise every vector would lie across two."""
+    room = np.empty(records.nbytes + VECTOR_BYTES, np.uint8)
+    copy = room[-room.ctypes.data % VECTOR_BYTES :][: records.nbytes]
+    copy[:] = records.view(np.uint8)
+    return copy.view(records.dtype)
 
 
 def tabled_laws(profile: Profile) -> Laws:
@@ -133,19 +144,27 @@ def build_chip(profile: Profile, width: int, height: int, chip_seed: int) -> NDA
 
 def switch_on(chip: NDArray[np.void], laws: Laws, seed: int) -> NDArray[np.void]:
     """A copy of the chip's blocks, as they are at the first frame."""
-    blocks = chip.view(np.uint8).copy().view(BLOCK)
-
-    def random(purpose: str) -> NDArray[np.float64]:
-        return uniform(draws(derive_key("camera", seed, purpose), blocks["gap"].size)).reshape(len(blocks), -1)
-
+    blocks = aligned(chip)
     if laws["leaks"]:
         # A camera has been on for a while. Without random phases, all pixels would leak in one flash.
-        blocks["gap"] = random("leak phase") * blocks["mismatch_on"] * laws["threshold_on"]
+        gaps = blocks["gap"]
+        _draw_uniform(gaps, derive_key("camera", seed, "leak phase"))
+        gaps *= blocks["mismatch_on"]
+        gaps *= laws["threshold_on"]
         blocks["leak_key"] = draws(derive_key("camera", seed, "leak"), len(blocks))
     if laws["has_shot_noise"]:
-        blocks["shot_credit"] = -np.log(random("shot credit"))
+        credits = blocks["shot_credit"]
+        _draw_uniform(credits, derive_key("camera", seed, "shot credit"))
+        np.negative(np.log(credits, out=credits), out=credits)
         blocks["shot_key"] = draws(derive_key("camera", seed, "shot"), len(blocks))
     return blocks
+
+
+@kernel
+def _draw_uniform(field: NDArray[np.float64], key: int) -> None:
+    for block in range(len(field)):
+        for i in range(BLOCK_PIXELS):
+            field[block, i] = uniform(draw_at(key, block * BLOCK_PIXELS + i))
 
 
 def _fill(blocks: NDArray[np.void], **fields: NDArray[Any]) -> None:
