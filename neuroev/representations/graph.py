@@ -51,7 +51,8 @@ def voxel_graph(
     cell_of_event, ranks = _count(events.columns, events.start_us, events.duration_us, int(cell_px), counts)
     if len(ranks) > nodes:
         ranks.partition(-nodes)
-    kept = np.sort(_unscrambled(ranks[-nodes:]))
+    kept = _unscrambled(ranks[-nodes:])
+    kept.sort()
     features = zero_grid((len(kept), polarities), np.float32)
     _describe(events.p, cell_of_event, counts.ravel(), kept, features)
     cells, first_edge, neighbours, edge_steps = _link(kept, node_at, reach, steps)
@@ -101,15 +102,24 @@ def _count(
             row = np.int32((np.float32(events.y[i]) + half) * per_px)
             cell_of_event[i] = (first_row + row) * columns + np.int32((np.float32(events.x[i]) + half) * per_px)
         first = end
-    for hit in cell_of_event:
-        flat[hit] += 1
 
-    ranks = np.empty(min(len(cell_of_event), len(flat)) + 1, np.int64)
+    cells = np.empty(min(len(cell_of_event), len(flat)) + 1, np.uint32)
     occupied = 0
-    for cell in range(len(flat)):
-        ranks[unsigned(occupied)] = (np.int64(flat[cell]) << 32) | (cell * _SCRAMBLE & 0xFFFFFFFF)
-        occupied += flat[cell] > 0
-    return cell_of_event, ranks[:occupied]
+    # The occupied cells are picked out of the events or the lattice, whichever is smaller.
+    if len(cell_of_event) < len(flat):
+        for hit in cell_of_event:
+            cells[unsigned(occupied)], before = hit, flat[hit]
+            flat[hit], occupied = before + 1, occupied + (before == 0)
+    else:
+        for hit in cell_of_event:
+            flat[hit] += 1
+        for cell in range(len(flat)):
+            cells[unsigned(occupied)] = cell
+            occupied += flat[cell] > 0
+    ranks = np.empty(occupied, np.int64)
+    for i in range(occupied):
+        ranks[i] = (np.int64(flat[cells[i]]) << 32) | (np.int64(cells[i]) * _SCRAMBLE & 0xFFFFFFFF)
+    return cell_of_event, ranks
 
 
 @kernel
