@@ -112,7 +112,7 @@ class Camera:
             return self._expected(pixels, 0, lengths_us)
         y, x = np.divmod(sample_of(pixels), images.shape[2])
         # Bad values are reported later, with their place.
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             sampled = log_light(images[:, y, x][:, None], encoding, dark_share(self.profile))
             change = np.nan_to_num(np.abs(np.diff(sampled, axis=0)), posinf=0).mean(axis=1)
         return self._expected(pixels, change, lengths_us)

@@ -55,9 +55,8 @@ def batches(source: Iterable[Any], encoding: Encoding | None, dark: float) -> It
         _check_times(t_us, seen, first_us, last_us)
         step = max(1, BATCH_PIXELS // (width * height))
         for first in range(0, len(t_us), step):
-            part = images[first : first + step]
-            _check_values(part, seen + first)
-            yield Batch(log_light(part, encoding or frames.encoding, dark), t_us[first : first + step], *size)
+            light = _checked_log_light(images[first : first + step], encoding or frames.encoding, dark, seen + first)
+            yield Batch(light, t_us[first : first + step], *size)
         seen, last_us = seen + len(t_us), int(t_us[-1])
     if size is None:
         raise InputError("There are no frames. A camera needs at least one, and two to see any change.")
@@ -137,12 +136,21 @@ def _note_codes_as_floats(image: NDArray[Any]) -> None:
         warnings.warn(message, InputWarning, stacklevel=2)
 
 
-def _check_values(images: NDArray[Any], seen: int) -> None:
-    # NaN fails both comparisons.
-    if images.dtype.kind != "f" or (images.min() >= 0 and images.max() < np.inf):
-        return
-    index, y, x = np.argwhere(~((images >= 0) & (images < np.inf)))[0][:3]
-    raise InputError(
-        f"Frame {seen + index} has the value {images[index, y, x]} at x={x}, y={y}. Light must be finite and not "
-        "negative: replace NaN and infinity, and clip at 0."
-    )
+def _checked_log_light(images: NDArray[Any], encoding: Encoding | None, dark: float, seen: int) -> Floats:
+    if images.dtype.kind != "f":
+        return log_light(images, encoding, dark)
+    # NaN fails every comparison.
+    if not (images.min() >= 0 and images.max() < np.inf):
+        advice = "Light must be finite and not negative: replace NaN and infinity, and clip at 0."
+        raise _bad_value(images, (images >= 0) & (images < np.inf), seen, advice)
+    with np.errstate(all="ignore"):
+        light = log_light(images, encoding, dark)
+    if not light.max() < np.inf:
+        advice = f"As '{encoding or 'linear'}' that is no finite light. Scale the images to run from 0 to 1."
+        raise _bad_value(images, np.isfinite(light).reshape(images.shape[:3]), seen, advice)
+    return light
+
+
+def _bad_value(images: NDArray[Any], is_good: NDArray[np.bool_], seen: int, advice: str) -> InputError:
+    index, y, x = np.argwhere(~is_good)[0][:3]
+    return InputError(f"Frame {seen + index} has the value {images[index, y, x]} at x={x}, y={y}. {advice}")

@@ -183,6 +183,12 @@ def test_bad_frames_get_a_clear_error(images, t_us, message):
         ideal().record(images, t_us)
 
 
+@pytest.mark.parametrize("encoding", ["pq", "hlg"])
+def test_codes_given_as_floats_are_refused_where_their_curve_has_no_light_for_them(encoding):
+    with pytest.raises(InputError, match=f"Frame 2 has the value 1023.0 at x=3, y=1.*'{encoding}'"):
+        ideal().record(with_value(1023), [0, 1, 2], encoding=encoding)
+
+
 @pytest.mark.parametrize(
     ("second", "message"),
     [((np.ones((4, 6)), 9), "Frame 1 is 6 x 4"), ((np.ones((4, 5)), 5), "must increase"), (np.ones((4, 5)), "pairs")],
