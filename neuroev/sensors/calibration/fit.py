@@ -98,6 +98,8 @@ def calibrate(
     clips = _checked_clips(clips)
     levels = _checked_levels(lux, len(clips), base)
     names = clip_names or (["The recording"] if len(clips) == 1 else [f"Clip {n + 1}" for n in range(len(clips))])
+    if len(names) != len(clips):
+        raise InputError(f"Give one of clip_names for each clip: there are {len(clips)} clips and {len(names)} names.")
     measured = [measure(clip, clip_name) for clip, clip_name in zip(clips, names, strict=True)]
     start = _starting_point(base, name, clips[0], levels[0], temperature_c)
 
@@ -108,7 +110,10 @@ def calibrate(
 
     fitted = _rates(measured, levels, start) | _shapes(measured, levels, start, refractory_us)
     marks = dict.fromkeys([*fitted, *(["refractory_us"] if is_tight else [])], "fitted")
-    profile = _made_up_for_losses(start.replace(**fitted, refractory_us=refractory_us), clips[0])
+    # What stray light causes is a part of the leak, so cannot be more than was seen.
+    stray_hz_per_lux = min(start.noise.leak_hz_per_lux, fitted["leak_rate_hz"] / levels[0])
+    bounded = {"refractory_us": refractory_us, "leak_hz_per_lux": stray_hz_per_lux}
+    profile = _made_up_for_losses(start.replace(**bounded | fitted), clips[0])
     profile = profile.replace(marks=marks, reference={"calibrated_lux": (min(levels), max(levels))})
 
     undetermined = {figure: reason for figure, reason in _WHY_NOT.items() if figure not in fitted}
@@ -150,6 +155,8 @@ def _starting_point(base: Profile, name: str, clip: Events, lux: float, temperat
         **dict.fromkeys(("hot_share", "flicker_depth", "rebound_probability"), 0),
     ).to_table()
     table["noise"] |= {"shot_on_share": 0.5, "shot_pair_delay_us": base.shot_pair_delay_us(lux) or _PAIR_DELAY_US}
+    # The rate is fitted later, and until then need only have room for its stray part in this light.
+    table["noise"]["leak_rate_hz"] = base.noise.leak_hz_per_lux * lux
     conditions = {"lux": lux, "temperature_c": base.temperature_c if temperature_c is None else temperature_c}
     description = f"Noise fitted to a still scene; all else as in {base.name}"
     table |= {**conditions, "reference": conditions, "name": name, "description": description, "filters": Filters()}

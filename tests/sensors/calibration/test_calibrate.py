@@ -141,6 +141,19 @@ def test_what_a_sparse_clip_cannot_tell_is_named_and_left_as_it_was():
     assert (fit.profile.mark("threshold_on"), fit.profile.mark("leak_irregularity")) == ("reported", "assumed")
 
 
+@pytest.mark.parametrize(("lux", "share_from_light"), [(100, 0.05), (5000, 1)])
+def test_the_leak_from_stray_light_is_kept_as_far_as_the_clip_has_room_for_it(lux, share_from_light):
+    like = Profile.load("ideal", leak_rate_hz=0.15, leak_hz_per_lux=1e-4)
+    profile = calibrate(noise_of("ideal", leak_rate_hz=0.2), lux=lux, like=like).profile
+    assert profile.leak_rate_hz() == pytest.approx(0.2, rel=0.05)
+    assert 1 - profile.leak_rate_hz(0) / profile.leak_rate_hz() == pytest.approx(share_from_light, rel=0.05)
+
+
+def test_clips_and_their_names_must_be_as_many():
+    with pytest.raises(InputError, match="1 clips and 2 names"):
+        calibrate(noise_of("ideal", 1, leak_rate_hz=0.2), clip_names=["a", "b"])
+
+
 def test_a_still_scene_with_dark_and_bright_parts_is_accepted():
     images, t_us = still(3_000_000, 2, 64, 64)
     images[:, :, ::2] /= 30
