@@ -268,7 +268,7 @@ def _nested(overrides: Mapping[str, Any], source: str) -> dict[str, Any]:
     lens = {key: value for key, value in overrides.items() if key in Lens.model_fields}
     if lens and "lux" in overrides:
         raise InputError(f"{source}: give either lux, the light on the chip, or scene_lux with f_number.")
-    tables = with_overrides({}, {key: overrides[key] for key in overrides.keys() - lens.keys() - SECTION_OF.keys()})
+    tables = with_overrides({}, {key: overrides[key] for key in overrides if key not in lens and key not in SECTION_OF})
     for key, table in tables.items():
         if key not in Profile.model_fields:
             known = [*SECTION_OF, *Profile.model_fields, *Lens.model_fields]

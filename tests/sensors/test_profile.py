@@ -168,3 +168,9 @@ def test_a_bad_file_is_named(tmp_path, text, message):
 def test_a_file_from_windows_reads_the_same(tmp_path):
     text = presets("profiles")["davis346"].read_text().replace("\n", "\r\n")
     assert Profile.load(written(tmp_path, text, encoding="utf-8-sig")) == Profile.load("davis346")
+
+
+def test_the_later_of_a_table_and_a_dotted_key_wins():
+    table, dotted = {"pixel": {"refractory_us": 1}}, {"pixel.refractory_us": 2}
+    assert Profile.load("ideal", **table, **dotted).pixel.refractory_us == 2
+    assert Profile.load("ideal", **dotted, **table).pixel.refractory_us == 1
