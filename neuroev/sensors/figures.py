@@ -16,6 +16,8 @@ Exponent = Annotated[float, Field(ge=-5, le=5)]
 Spread = Annotated[float, Field(ge=0, le=3)]
 BelowOne = Annotated[float, Field(ge=0, lt=1)]
 ArrayRate = Annotated[float, Field(ge=1, le=1e12)]
+FlickerRate = Annotated[float, Field(ge=0.01, le=1e5)]
+QueueLength = Annotated[int, Field(ge=1, le=10**7)]
 PartsPerMillion = Annotated[float, Field(ge=-1e5, le=1e5)]
 
 
@@ -95,7 +97,7 @@ class Noise(Settings):
 
     # The light is multiplied by 1 + flicker_depth * sin(2 pi flicker_hz t).
     flicker_depth: BelowOne = 0
-    flicker_hz: Annotated[float, Field(ge=0.01, le=1e5)] = 100
+    flicker_hz: FlickerRate = 100
 
 
 class Readout(Settings):
@@ -104,7 +106,7 @@ class Readout(Settings):
     arbiter: Literal["none", "queue", "row_burst", "scan"] = "none"
     peak_rate_hz: ArrayRate | None = None
     # The most events in the queue, counting the one being sent. Left out, there is room for one per pixel.
-    queue_events: Annotated[int, Field(ge=1, le=10**7)] | None = None
+    queue_events: QueueLength | None = None
     row_us: Duration = 0
     scan_us: Period = 200
     # The share of the bus that events outside the stream take.

@@ -1,15 +1,15 @@
 import math
 from collections.abc import Iterator
-from typing import Annotated, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from neuroev.events import Cause, Columns, Events
 from neuroev.kernels import kernel
 from neuroev.sensors.draws import below, draws, uniform
-from neuroev.sensors.figures import BelowOne, Contrast, Duration
+from neuroev.sensors.figures import BelowOne, Contrast, Duration, FlickerRate
 from neuroev.sensors.inject import SLOT_US, inject, noise_columns
 from neuroev.sensors.stage import Context, Stage
 from neuroev.settings import Probability
@@ -36,7 +36,7 @@ class Flicker(Stage):
 
     depth: BelowOne
     # Twice the mains frequency, or an LED's switching rate.
-    frequency_hz: Annotated[float, Field(ge=0.01, le=1e5)] = 100
+    frequency_hz: FlickerRate = 100
     threshold: Contrast = 0.2
     time_constant_us: Duration = 0
     # The lit part as shares of the sensor: left, top, right, bottom.

@@ -1,13 +1,11 @@
 from collections.abc import Iterator
-from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from neuroev.events import Columns, Events
 from neuroev.kernels import copy_event, kernel, pixel_map, pixel_places, unsigned, visit
-from neuroev.sensors.figures import ArrayRate
+from neuroev.sensors.figures import ArrayRate, QueueLength
 from neuroev.sensors.readout.bus import Arbiter
 from neuroev.sensors.reorder import Moved, hold
 from neuroev.sensors.stage import Context
@@ -24,7 +22,7 @@ class QueueArbiter(Arbiter):
 
     peak_rate_hz: ArrayRate
     # Counts the event being sent. Left out, there is room for one per pixel.
-    capacity: Annotated[int, Field(ge=1, le=10**7)] | None = None
+    capacity: QueueLength | None = None
 
     def stream(self, chunks: Iterator[Events], context: Context) -> Iterator[Events]:
         return hold(self._served(chunks, context), context)
