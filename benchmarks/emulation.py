@@ -4,6 +4,7 @@ The real recording needs NEUROEV_TEST_DATA. Times are one thread's CPU time.
 """
 
 import argparse
+import itertools
 import resource
 import subprocess
 import sys
@@ -34,8 +35,12 @@ def print_live_speed() -> None:
 
 def print_small_samples() -> None:
     sample, sensor = uniform_events(5000, 34, 34, 300_000), Sensor.load("davis346", lux=5)
-    call_us = seconds(lambda: sensor(sample)) * 1e6
-    print(f"| davis346 at 5 lux, 5,000 synthetic events on 34 x 34 | {call_us:.0f} us a call |")
+    chip_seeds = itertools.count()
+    for case, job in {
+        "one chip": lambda: sensor(sample),
+        "a new chip each time": lambda: Sensor(sensor.stages, next(chip_seeds))(sample),
+    }.items():
+        print(f"| davis346 at 5 lux, 5,000 synthetic events on 34 x 34, {case} | {seconds(job) * 1e6:.0f} us a call |")
 
 
 def print_long_stream(million_events: int) -> None:

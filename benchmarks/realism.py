@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 import neuroev
+from benchmarks.camera import NOISE_FREE
 from benchmarks.harness import real_data
 from neuroev import Cause, Events, InputWarning
 from neuroev.sensors import Sensor
@@ -72,13 +73,12 @@ def frames_against_real_events(images: NDArray[np.uint8], t_us: NDArray[np.int64
     # A DAVIS frame is linear. eventcv takes sRGB only, so it is given the same light in that form.
     linear = images.astype(np.float32) / 255
     srgb = np.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055).astype(np.float32)
-    quiet = {"sigma_thres": 0, "refractory_us": 0, "cutoff_hz": 0, "leak_rate_hz": 0, "shot_noise_rate_hz": 0}
     sources: dict[str, Callable[[], Events]] = {
         "Real DAVIS240C": lambda: real,
         "neuroev `davis240c`": lambda: Camera.load("davis240c").record(images, t_us, encoding="linear"),
         "neuroev `ideal`": lambda: Camera.load("ideal").record(images, t_us, encoding="linear"),
         "eventcv, defaults": lambda: peer(srgb),
-        "eventcv, no noise": lambda: peer(srgb, **quiet),
+        "eventcv, no noise": lambda: peer(srgb, **NOISE_FREE),
     }
     columns = "Events", "Over real", "ON share", "Correlation of counts", "Correlation of ON − OFF"
     print_table("Events from the frames of slider_depth, against the real ones", "Source", *columns)
@@ -89,7 +89,7 @@ def frames_against_real_events(images: NDArray[np.uint8], t_us: NDArray[np.int64
         "neuroev `ideal`": lambda threshold: Camera.load(
             "ideal", threshold_on=threshold, threshold_off=threshold
         ).record(images, t_us, encoding="linear"),
-        "eventcv, no noise": lambda threshold: peer(srgb, pos_thres=threshold, neg_thres=threshold, **quiet),
+        "eventcv, no noise": lambda threshold: peer(srgb, pos_thres=threshold, neg_thres=threshold, **NOISE_FREE),
     }.items():
         made = {threshold: make_at(threshold) for threshold in np.arange(20, 81) / 100}
         best = min(made, key=lambda threshold: abs(len(made[threshold]) - len(real)))
