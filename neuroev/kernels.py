@@ -15,7 +15,7 @@ from neuroev.intrinsics import BLOCK_ITEMS, VECTOR_BYTES, can_compress, compress
 Function = TypeVar("Function", bound=Callable[..., Any])
 _HUGE_PAGE_BYTES = 2**21
 # Enough events to hide a fetch from main memory.
-_LOOK_AHEAD = 64
+_LOOK_AHEAD = 192
 
 
 def kernel(function: Function, **options: Any) -> Function:
