@@ -16,7 +16,7 @@ from neuroev.io.source import File, fresh_room
 from neuroev.kernels import sort_by_time
 
 # `write` looks here, because a stream that has passed through a sensor no longer says which file it comes from.
-open_streams: "weakref.WeakSet[Stream]" = weakref.WeakSet()
+streamed_files: set[File] = set()
 
 
 class Stream(Iterator[Events]):
@@ -24,16 +24,16 @@ class Stream(Iterator[Events]):
 
     def __init__(self, path: PathLike, options: Options) -> None:
         file = File(path)
-        self._close_file = weakref.finalize(self, file.close)
+        self._close_file = weakref.finalize(self, _close, file)
         try:
             self._scan = start_scan(file, options, size_first=True)
         except BaseException:
             self._close_file()
             raise
-        self.path, self.findings = file.name, self._scan.findings
+        self.findings = self._scan.findings
         self.width, self.height = self.size = self.findings.size
         self._chunks = _chunks(self._scan)
-        open_streams.add(self)
+        streamed_files.add(file)
 
     @property
     def progress(self) -> float:
@@ -61,7 +61,6 @@ class Stream(Iterator[Events]):
         was_open = self._close_file.alive
         self._chunks.close()
         self._close_file()
-        open_streams.discard(self)
         return was_open
 
     def __enter__(self) -> Self:
@@ -79,6 +78,11 @@ def stream(path: PathLike, size: Size | None = None, **options: Unpack[ReadOptio
     gives no size is read once ahead, unless `size` is given. Warnings come when the stream ends or is closed.
     """
     return Stream(path, Options(size, **options))
+
+
+def _close(file: File) -> None:
+    streamed_files.discard(file)
+    file.close()
 
 
 def _chunks(scan: Scan) -> Generator[Events, None, None]:

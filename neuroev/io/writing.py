@@ -11,7 +11,7 @@ from neuroev.events import CHUNK_EVENTS, Events, abutting
 from neuroev.files import PathLike, atomic
 from neuroev.io.formats import format_module
 from neuroev.io.limits import CannotHold
-from neuroev.io.streaming import open_streams
+from neuroev.io.streaming import streamed_files
 
 
 class Writer(NamedTuple):
@@ -82,8 +82,9 @@ def refuse_same_file(source: PathLike, target: PathLike) -> None:
 
 
 def _refuse_streamed_file(path: Path) -> None:
-    for stream in list(open_streams):
-        refuse_same_file(stream.path, path)
+    # A copy, because other threads may open and close streams meanwhile.
+    for file in streamed_files.copy():
+        refuse_same_file(file.name, path)
 
 
 def _choose_format(path: Path, format: str | None) -> str:

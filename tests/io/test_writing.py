@@ -153,6 +153,21 @@ def test_a_stream_is_never_written_over_its_own_file(tmp_path):
     assert path.read_bytes() == before
 
 
+def test_a_file_can_be_replaced_once_its_stream_is_dropped(tmp_path):
+    path = saved(tmp_path, "a.dat", rows(SAMPLES["ten"]))
+    next(neuroev.stream(path))
+    assert neuroev.write(random_events(3), path) == 3
+
+
+def test_streams_may_open_and_close_while_a_write_looks_through_them(tmp_path, monkeypatch):
+    source = saved(tmp_path, "a.dat", rows(SAMPLES["ten"]))
+    others = [neuroev.stream(source) for _ in range(50)]
+    # What another thread could do between any two steps of the look.
+    monkeypatch.setattr("neuroev.io.writing.refuse_same_file", lambda *_: others and others.pop().close())
+    assert neuroev.write(neuroev.stream(source), tmp_path / "b.dat") == 10
+    assert not others
+
+
 def test_convert_takes_a_window_and_can_start_from_zero(tmp_path, capsys):
     events = random_events(1000, start_us=1_700_000_000_000_000)
     neuroev.write(events, tmp_path / "a.h5")
