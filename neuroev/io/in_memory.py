@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from neuroev.errors import InputError
 from neuroev.events import Events
-from neuroev.io.arrays import ROLES, ArraySource, role_of
+from neuroev.io.arrays import ArraySource
 from neuroev.io.findings import Findings
+from neuroev.io.layout import ROLES, role_of
 from neuroev.io.options import Options, Size
 from neuroev.io.reading import collect
 from neuroev.io.scan import Scan

@@ -18,14 +18,14 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.events import CHUNK_EVENTS, MAX_TIME_US, Columns, Events
-from neuroev.io.arrays import FORMAT_VERSION, VERSION_KEY, ArraySource, is_table, layout_by_name, role_of
+from neuroev.io.arrays import DESCRIPTION_KEYS, ArraySource, extend_description
+from neuroev.io.layout import is_table, layout_by_name, time_unit_in
 from neuroev.io.options import Options, Size
 from neuroev.io.source import File, Room
 
 PROPHESEE_CODEC = 36559
 USUAL_PLACES = ("events", "CD/events")
 MAX_DEPTH = 3
-_DESCRIPTION = (VERSION_KEY, "width", "height", "start_us", "end_us", "geometry")
 
 
 class Reader(ArraySource):
@@ -77,7 +77,7 @@ class Reader(ArraySource):
 
     def _describe(self, node: h5py.Group) -> None:
         attributes = node.attrs
-        present = [key for key in _DESCRIPTION if h5py.h5a.exists(node.id, key.encode())]
+        present = [key for key in (*DESCRIPTION_KEYS, "geometry") if h5py.h5a.exists(node.id, key.encode())]
         values = {key: np.asarray(attributes[key]).item() for key in present}
         if "geometry" in values:
             geometry = values["geometry"]
@@ -91,7 +91,7 @@ class Reader(ArraySource):
         for key in ("unit", "units", "time_unit"):
             unit = times.attrs.get(key)
             if isinstance(unit, str | bytes) and not self.time_unit:
-                _, self.time_unit = role_of(f"t {os.fsdecode(unit)}") or ("", None)
+                self.time_unit = time_unit_in(f"t {os.fsdecode(unit)}")
 
     def _use_offset(self, root: h5py.Group) -> None:
         if "t_offset" in root:
@@ -181,14 +181,13 @@ def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
 
 
 def write(path: Path, size: Size, chunks: Iterable[Events]) -> None:
-    description = {VERSION_KEY: FORMAT_VERSION, "width": size[0], "height": size[1]}
+    description: dict[str, int] = {}
     # The 1.10 format has checksums on its metadata, so damage there is noticed.
     with h5py.File(path, "w", libver=("v110", "v110"), locking=False, rdcc_nbytes=0) as root:
         group, count = root.create_group("events"), 0
         datasets: dict[str, h5py.Dataset] = {}
         for chunk in chunks:
-            description.setdefault("start_us", chunk.start_us)
-            description["end_us"] = chunk.end_us
+            description = extend_description(description, chunk)
             for name, column in chunk.columns._asdict().items():
                 if name not in datasets:
                     # Rows that were never written read as 0, so `cause` costs nothing until an event has one.

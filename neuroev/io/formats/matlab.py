@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from neuroev.io.arrays import ArraySource, is_table, layout_by_name
+from neuroev.io.arrays import ArraySource
+from neuroev.io.layout import is_table, layout_by_name
 from neuroev.io.options import Options
 from neuroev.io.source import File
 

@@ -15,11 +15,10 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.events import Columns, Events
-from neuroev.io.arrays import FORMAT_VERSION, VERSION_KEY, ArraySource, is_table, layout_by_name
+from neuroev.io.arrays import DESCRIPTION_KEYS, ArraySource, extend_description
+from neuroev.io.layout import is_table, layout_by_name
 from neuroev.io.options import Options, Size
 from neuroev.io.source import File
-
-_DESCRIPTION = (VERSION_KEY, "width", "height", "start_us", "end_us")
 
 
 class StoredArray:
@@ -103,7 +102,7 @@ class Reader(ArraySource):
         for name, array in arrays.items():
             if array.missing_bytes:
                 raise file.damaged(f"'{name}' does not hold the {array.shape} values that it claims")
-        self.use_description({key: arrays[key].item() for key in _DESCRIPTION if key in arrays})
+        self.use_description({key: arrays[key].item() for key in DESCRIPTION_KEYS if key in arrays})
         parts: dict[str, Any] = {name: array for name, array in arrays.items() if is_table(array)}
         if layout_by_name(list(arrays), file.name):
             parts["/"] = arrays
@@ -119,11 +118,10 @@ def write(path: Path, size: Size, chunks: Iterable[Events]) -> None:
         spools = [
             stack.enter_context(tempfile.SpooledTemporaryFile(2**20, dir=str(path.parent))) for _ in Columns._fields
         ]
-        description = {VERSION_KEY: FORMAT_VERSION, "width": size[0], "height": size[1]}
+        description: dict[str, int] = {}
         count = 0
         for chunk in chunks:
-            description.setdefault("start_us", chunk.start_us)
-            description["end_us"] = chunk.end_us
+            description = extend_description(description, chunk)
             count += len(chunk)
             for spool, column in zip(spools, chunk.columns, strict=True):
                 spool.write(np.ascontiguousarray(column).data)
