@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import neuroev
+from neuroev.cli.overlap import overlapped
 from neuroev.errors import InputError
 from neuroev.events import Events
 from neuroev.files import is_file
@@ -27,4 +28,4 @@ def write_recording(chunks: Iterable[Events], source: str, arguments: argparse.N
     # `neuroev convert *.raw` on two recordings would otherwise destroy the second.
     if is_file(target) and target.stat().st_size and not arguments.overwrite:
         raise InputError(f"{target} exists already. Choose another name, or add --overwrite.")
-    return neuroev.write(chunks, target, arguments.format, from_zero=arguments.from_zero)
+    return overlapped(lambda made: neuroev.write(made, target, arguments.format, from_zero=arguments.from_zero), chunks)

@@ -1,0 +1,76 @@
+import itertools
+import signal
+import threading
+
+import pytest
+
+import neuroev
+from neuroev import Events, InputError
+from neuroev.cli import main
+from neuroev.cli.overlap import CHUNKS_AHEAD, overlapped
+from neuroev.sensors import Sensor
+from tests.samples import random_events
+
+EVENTS = random_events(1000)
+# Only a failing test waits this long.
+PATIENCE_S = 60
+
+
+@pytest.fixture(autouse=True)
+def no_thread_is_left():
+    before = set(threading.enumerate())
+    yield
+    assert {thread for thread in threading.enumerate() if not thread.daemon} <= before
+
+
+def test_chunks_are_made_while_one_is_written_but_only_a_few():
+    made, is_far_ahead = [], threading.Event()
+
+    def endless():
+        for number in itertools.count():
+            made.append(number)
+            if number == CHUNKS_AHEAD:
+                is_far_ahead.set()
+            yield EVENTS
+
+    def write_one(chunks):
+        next(chunks)
+        return is_far_ahead.wait(PATIENCE_S)
+
+    assert overlapped(write_one, endless())
+    assert len(made) == 1 + CHUNKS_AHEAD
+
+
+def test_nothing_is_made_for_a_write_that_is_refused(tmp_path):
+    chunks = EVENTS.chunks(100)
+    with pytest.raises(InputError, match="Cannot tell what to write"):
+        overlapped(lambda made: neuroev.write(made, tmp_path / "a.unknown"), chunks)
+    assert Events.join(chunks) == EVENTS
+
+
+def damaged():
+    raise InputError("damaged")
+
+
+@pytest.mark.parametrize(
+    ("fail", "error"), [(damaged, InputError), (lambda: signal.raise_signal(signal.SIGINT), KeyboardInterrupt)]
+)
+def test_an_error_or_ctrl_c_among_the_chunks_leaves_no_file(tmp_path, fail, error):
+    def chunks():
+        yield from random_events(500_000).chunks()
+        fail()
+
+    with pytest.raises(error):
+        overlapped(lambda made: neuroev.write(made, tmp_path / "a.dat"), chunks())
+    assert not list(tmp_path.iterdir())
+
+
+def test_commands_write_what_python_does(tmp_path):
+    source, ours, theirs = tmp_path / "in.h5", tmp_path / "ours.raw", tmp_path / "theirs.raw"
+    events = random_events(500_000)
+    neuroev.write(events, source)
+    noisy = Sensor.load("davis346")(events, seed=0)
+    for command, expected in [(["convert"], events), (["emulate", "--sensor", "davis346"], noisy)]:
+        assert main([*command, str(source), str(ours), "--overwrite"]) == 0
+        neuroev.write(expected, theirs)
+        assert ours.read_bytes() == theirs.read_bytes()
