@@ -2,7 +2,7 @@
 
 from neuroev.io.findings import Findings
 from neuroev.io.formats import READABLE_SUFFIXES
-from neuroev.io.formats.aedat4 import read_frames, stream_frames
+from neuroev.io.frames import read_frames, stream_frames
 from neuroev.io.in_memory import from_arrays, from_structured, to_structured
 from neuroev.io.options import ReadOptions
 from neuroev.io.reading import Summary, load, read, summarise

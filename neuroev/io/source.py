@@ -132,6 +132,15 @@ class File:
                 "Copy or download it again."
             ) from error
 
+    def each_through_library(self, format: str, items: Iterator[Part]) -> Iterator[Part]:
+        """`through_library` around the making of each item, but not around its use."""
+        while True:
+            with self.through_library(format):
+                item = next(items, None)
+            if item is None:
+                return
+            yield item
+
 
 class Source:
     """One pass over one recording. A format reads its header on construction, and decodes in `blocks`."""

@@ -89,9 +89,9 @@ def columns(events, names="txyp"):
     return dict(zip(names, np.array(events, np.int64).reshape(-1, 4).T, strict=True))
 
 
-def save_aedat4(path, events, frames=()):
+def save_aedat4(path, events, frames=(), compression="LZ4"):
     dv = pytest.importorskip("dv_processing")
-    config = dv.io.MonoCameraWriter.Config("test")
+    config = dv.io.MonoCameraWriter.Config("test", getattr(dv.CompressionType, compression))
     config.addEventStream((32, 24))
     config.addFrameStream((32, 24))
     writer = dv.io.MonoCameraWriter(str(path), config)

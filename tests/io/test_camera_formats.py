@@ -141,6 +141,36 @@ def test_aedat3_cameras_are_not_mixed(tmp_path):
     assert rows(neuroev.read(path, part="2")) == [(7, 300, 1, 0)]
 
 
+@pytest.mark.parametrize("compression", ["NONE", "LZ4", "LZ4_HIGH", "ZSTD", "ZSTD_HIGH"])
+def test_aedat4_is_read_in_each_compression(tmp_path, compression):
+    save_aedat4(tmp_path / "a.aedat4", EVENTS, [(1000, np.zeros((24, 32), np.uint8))], compression)
+    events, _ = read_both_ways(tmp_path / "a.aedat4")
+    assert (rows(events), events.size) == (EVENTS, (32, 24))
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_aedat4_frames_come_as_grey_or_rgb(tmp_path, dtype, channels):
+    full_scale = np.iinfo(dtype).max
+    bgra = np.random.default_rng(0).integers(1, full_scale, (24, 32, channels), dtype)
+    save_aedat4(tmp_path / "a.aedat4", EVENTS, [(1000, bgra.squeeze())])
+    expected = bgra[..., 0] if channels == 1 else bgra[..., [2, 1, 0]]
+    assert read_frames(tmp_path / "a.aedat4")[0][0] == pytest.approx(expected / full_scale)
+
+
+@pytest.mark.parametrize(
+    ("offset", "wrong", "message"),
+    [(-16, 7, "belongs to no stream"), (0, 7, "does not hold what its stream does"), (20, 51, "runs past its end")],
+)
+def test_a_damaged_aedat4_packet_is_refused_and_not_skipped(tmp_path, offset, wrong, message):
+    save_aedat4(path := tmp_path / "a.aedat4", EVENTS, compression="NONE")
+    data = bytearray(path.read_bytes())
+    data[data.index(b"EVTS", data.index(b"</dv>")) + offset] = wrong
+    path.write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        neuroev.read(path)
+
+
 def test_a_cut_aedat4_gives_its_whole_packets_on_request(tmp_path):
     path = saved(tmp_path, "a.aedat4", EVENTS)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])

@@ -8,7 +8,7 @@ import scipy.io
 
 import neuroev
 from neuroev import Events, InputError
-from tests.io.makers import SAVERS, columns, rows, save_hdf5, saved
+from tests.io.makers import SAVERS, columns, rows, save_aedat4, save_hdf5, saved
 from tests.samples import random_events
 
 EVENTS = random_events(300)
@@ -16,6 +16,8 @@ TRIALS = 100
 MORE_SAVERS = {
     "ours.h5": lambda path: neuroev.write(EVENTS, path),
     "ours.npz": lambda path: neuroev.write(EVENTS, path),
+    "plain.aedat4": lambda path: save_aedat4(path, rows(EVENTS), compression="NONE"),
+    "zstd.aedat4": lambda path: save_aedat4(path, rows(EVENTS), compression="ZSTD"),
     "gzip.h5": lambda path: save_hdf5(path, rows(EVENTS), compression="gzip"),
     "zipped.mat": lambda path: scipy.io.savemat(path, {"TD": columns(rows(EVENTS))}, do_compression=True),
 }

@@ -69,6 +69,15 @@ def test_frames_share_the_events_clock(real_data, name, count):
     assert events.start_us - 50_000 < t_us[0] < t_us[-1] < events.end_us + 50_000
 
 
+def test_frames_agree_with_another_decoder(real_data):
+    aedat = pytest.importorskip("aedat")
+    path = real_data / "recordings/davis346-with-frames.aedat4"
+    frames = [packet["frame"] for packet in aedat.Decoder(path) if "frame" in packet]
+    images, t_us = read_frames(path)
+    assert t_us.tolist() == [(frame["exposure_begin_t"] + frame["exposure_end_t"]) // 2 for frame in frames]
+    assert (abs(255 * images - [frame["pixels"] for frame in frames]) <= 0.5).all()
+
+
 def test_atis_exposure_events_are_a_part(real_data):
     exposures = neuroev.read(real_data / "recordings/atis-with-exposures.mat", part="EM")
     assert (len(exposures), exposures.size, exposures.t[0]) == (442_382, (304, 240), 17)

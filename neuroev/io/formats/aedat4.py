@@ -1,18 +1,22 @@
-"""AEDAT 4, from iniVation's DV: compressed packets of events, frames and other data, decoded by `aedat`.
+"""AEDAT 4, from iniVation's DV: a header that lists streams in XML, then packets of events, frames and other data.
 
-The library trusts the lengths in a file, so the header and each packet's length are checked before it sees them.
+The header and each packet are FlatBuffers. Only the packets of the stream that is read are decompressed.
 """
 
 import struct
-from collections.abc import Iterator
-from typing import Any
+import sys
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.events import CHUNK_EVENTS, Columns
-from neuroev.files import PathLike
+from neuroev.io.formats.flatbuffer import Table
 from neuroev.io.options import Options
 from neuroev.io.source import File, Room, Source
 from neuroev.kernels import kernel
@@ -20,139 +24,122 @@ from neuroev.kernels import kernel
 SIGNATURE = b"#!AER-DAT4.0\r\n"
 # A stream's number and the length of the data that follows.
 PACKET_HEADER = struct.Struct("<iI")
-_RECORD = np.dtype([("t", "<i8"), ("x", "<i2"), ("y", "<i2"), ("p", "u1")])
+# A 64-bit time, 16 bits each of x and y, a byte of polarity, and padding.
+EVENT_BYTES = 16
+IDENTIFIERS = {"events": b"EVTS", "frames": b"FRME"}
+# The fields of the header.
+COMPRESSION, END_OF_PACKETS, DESCRIPTION = range(3)
+UNCOMPRESSED, LZ4, ZSTANDARD = 0, (1, 2), (3, 4)
+NEVER_CLOSED = -1
+
+
+class Described(NamedTuple):
+    """What the header says of one stream."""
+
+    identifier: bytes
+    width: str | None
+    height: str | None
 
 
 class Reader(Source):
     def __init__(self, file: File, options: Options, content: str = "events") -> None:
-        import aedat
-
         super().__init__(file.name, "AEDAT 4", options)
-        self._file = file
-        self._start, self._end = _extent_of_packets(file)
-        if self._end > file.length:
-            self.cut_short(f"its header promises {self._end:,} bytes, but it has {file.length:,}")
+        self._file, self._identifier = file, IDENTIFIERS[content]
+        if not file.head.startswith(SIGNATURE[: file.length]):
+            raise InputError(f"{file.name} is not an AEDAT 4.0 file.")
+        header_bytes = 4 + int.from_bytes(file.read(len(SIGNATURE), 4), "little")
+        self._start = len(SIGNATURE) + header_bytes
+        if file.length < self._start:
+            raise file.cut_in_header()
         with file.through_library("AEDAT 4"):
-            self._decoder = aedat.Decoder(file.name)
-            streams = self._decoder.id_to_stream()
-        numbers = {str(number): number for number in sorted(streams) if streams[number]["type"] == content}
+            header = Table(file.read(len(SIGNATURE), header_bytes))
+            self._decompress = _decompressor(header.number(COMPRESSION, "i"))
+            self._streams = _streams(bytes(header.vector(DESCRIPTION)))
+            self._end = self._checked_end(header.number(END_OF_PACKETS, "q", NEVER_CLOSED))
+        numbers = {str(number): number for number, it in self._streams.items() if it.identifier == self._identifier}
         if not numbers:
-            raise InputError(f"{file.name} holds no {content.removesuffix('s')}s.")
+            raise InputError(f"{file.name} holds no {content}.")
         self._stream = self.choose_part(numbers)
-        self.state_size(streams[self._stream]["width"], streams[self._stream]["height"])
+        self.state_size(self._streams[self._stream].width, self._streams[self._stream].height)
 
-    def packets(self) -> Iterator[dict[str, Any]]:
-        """The packets of the chosen stream."""
-        file, offset = self._file, self._start
-        end = min(self._end, file.length)
-        while offset < end:
-            header = file.read(offset, PACKET_HEADER.size).ljust(PACKET_HEADER.size, b"\0")
-            following = offset + PACKET_HEADER.size + PACKET_HEADER.unpack(header)[1]
-            if following > end:
+    def _checked_end(self, end: int) -> int:
+        length = self._file.length
+        if end > length:
+            self.cut_short(f"its header promises {end:,} bytes, but it has {length:,}")
+        elif end != NEVER_CLOSED and end < self._start:
+            raise self._file.damaged("its header says that it ends before it starts")
+        return length if end == NEVER_CLOSED else min(end, length)
+
+    def packets(self) -> Iterator[Table]:
+        """The packets of the chosen stream. Take them `through_library`."""
+        # Buffered, since a camera writes hundreds of small packets a second.
+        data, offset = self._file.keep(Path(self._file.name).open("rb")), self._start  # noqa: SIM115
+        while offset < self._end:
+            data.seek(offset)
+            stream, length = PACKET_HEADER.unpack(data.read(PACKET_HEADER.size).ljust(PACKET_HEADER.size, b"\0"))
+            following = offset + PACKET_HEADER.size + length
+            if following > self._end:
                 self.cut_short(f"the packet at byte {offset:,} runs past its end")
                 return
-            offset, self.progress = following, following / end
-            with file.through_library("AEDAT 4"):
-                packet = next(self._decoder)
-            if packet["stream_id"] == self._stream:
+            self.progress = following / self._end
+            if stream == self._stream:
+                packet = Table(self._decompress(data.read(length)))
+                if packet.identifier != self._identifier:
+                    raise self._file.damaged(f"the packet at byte {offset:,} does not hold what its stream does")
                 yield packet
+            elif stream not in self._streams or not length:
+                raise self._file.damaged(f"the packet at byte {offset:,} is empty, or belongs to no stream")
+            offset = following
 
     def blocks(self, room: Room) -> Iterator[Columns]:
-        batch: list[NDArray[Any]] = []
-        count = 0
+        for batch in self._file.each_through_library("AEDAT 4", self._batches()):
+            block = room(len(batch) // EVENT_BYTES)
+            _decode(np.frombuffer(batch, np.int64), block.t, block.x, block.y, block.p)
+            yield block
+
+    def _batches(self) -> Iterator[bytearray]:
+        batch = bytearray()
         for packet in self.packets():
-            batch.append(packet["events"])
-            count += len(batch[-1])
-            if count >= CHUNK_EVENTS:
-                yield _unpacked(batch, room(count))
-                batch, count = [], 0
-        yield _unpacked(batch, room(count))
+            batch += packet.vector(0, EVENT_BYTES)
+            if len(batch) >= EVENT_BYTES * CHUNK_EVENTS:
+                yield batch
+                batch = bytearray()
+        yield batch
 
 
-def _extent_of_packets(file: File) -> tuple[int, int]:
-    """Where the packets start and end, from the header: a FlatBuffer of compression, end and description."""
-    if not file.head.startswith(SIGNATURE[: file.length]):
-        raise InputError(f"{file.name} is not an AEDAT 4.0 file.")
-    start = len(SIGNATURE) + 4
-    length = int.from_bytes(file.head[len(SIGNATURE) : start], "little")
-    if file.length < start + length:
-        raise file.cut_in_header()
-    header = file.read(start, length)
+def _decompressor(compression: int) -> Callable[[bytes], bytes]:
+    if compression == UNCOMPRESSED:
+        return bytes
+    if compression in LZ4:
+        import lz4.frame
 
-    def number(code: str, offset: int) -> int:
-        if not 0 <= offset <= length - struct.calcsize(code):
-            raise file.damaged("its header points outside itself")
-        return struct.unpack_from(f"<{code}", header, offset)[0]
-
-    table = number("I", 0)
-    slots = table - number("i", table)
-    present = (number("H", slots) - 4) // 2
-    compression_at, end_at, text_at = (number("H", slots + 4 + 2 * i) if i < present else 0 for i in range(3))
-    number("i", table + compression_at)
-    text = table + text_at + number("I", table + text_at)
-    number("B", text + 4 + number("I", text))
-    try:
-        header[text + 4 : text + 4 + number("I", text)].decode()
-    except UnicodeDecodeError:
-        raise file.damaged("the description in its header is not text") from None
-    # A recording that was never closed does not say where its packets end.
-    end = number("q", table + end_at) if end_at else -1
-    if end != -1 and end < start + length:
-        raise file.damaged("its header says that it ends before it starts")
-    return start + length, file.length if end == -1 else end
+        return lz4.frame.decompress
+    if compression not in ZSTANDARD:
+        raise ValueError(f"{compression} is not a kind of compression")
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd.decompress
 
 
-def _unpacked(batch: list[NDArray[Any]], block: Columns) -> Columns:
-    offset = 0
-    for records in batch:
-        _unpack(records.view(_RECORD), offset, block.t, block.x, block.y, block.p)
-        offset += len(records)
-    return block
+@lru_cache(maxsize=4)
+def _streams(description: bytes) -> dict[int, Described]:
+    """By number. Cached, because the files of a data set share their description."""
+    nodes = ElementTree.fromstring(description).findall("node[@name='outInfo']/node")
+    return {
+        int(node.attrib["name"]): Described(
+            node.findtext("attr[@key='typeIdentifier']", "").encode(),
+            *(node.findtext(f"node[@name='info']/attr[@key='size{axis}']") for axis in "XY"),
+        )
+        for node in sorted(nodes, key=lambda node: int(node.attrib["name"]))
+    }
 
 
 @kernel
-def _unpack(
-    records: NDArray[Any],
-    offset: int,
-    t: NDArray[np.int64],
-    x: NDArray[np.int16],
-    y: NDArray[np.int16],
-    p: NDArray[np.uint8],
+def _decode(
+    words: NDArray[np.int64], t: NDArray[np.int64], x: NDArray[np.int16], y: NDArray[np.int16], p: NDArray[np.uint8]
 ) -> None:
-    for i in range(len(records)):
-        record, j = records[i], np.uint64(offset + i)
-        t[j], x[j], y[j], p[j] = record.t, record.x, record.y, record.p != 0
-
-
-def stream_frames(
-    path: PathLike, *, part: str | None = None, allow_cut: bool = False
-) -> Iterator[tuple[NDArray[np.float32], int]]:
-    """Each frame of an AEDAT 4 file, with the middle of its exposure in microseconds on the events' clock.
-
-    A frame is (height, width), or (height, width, 3) in RGB. It holds linear light as float32, with 1 at full scale.
-    """
-    with File(path) as file:
-        if file.is_folder:
-            raise InputError(f"{file.name} is a folder, not an AEDAT 4 file.")
-        reader = Reader(file, Options(part=part, allow_cut=allow_cut), content="frame")
-        for packet in reader.packets():
-            frame = packet["frame"]
-            begin_us, end_us = frame["exposure_begin_t"], frame["exposure_end_t"]
-            codes = frame["pixels"][..., :3] if frame["pixels"].ndim == 3 else frame["pixels"]
-            # Code 0 is light too dim to measure, not darkness, whose logarithm would be infinite.
-            light = np.maximum(codes, 0.5, dtype=np.float32) / np.iinfo(codes.dtype).max
-            yield light, (begin_us + end_us) // 2 if begin_us else frame["t"]
-    reader.findings.size = reader.findings.stated_size or reader.findings.size
-    reader.findings.warn()
-
-
-def read_frames(
-    path: PathLike, *, part: str | None = None, allow_cut: bool = False
-) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-    """All frames of an AEDAT 4 file and their times, as `Camera.record(images, t_us)` takes them."""
-    frames = list(stream_frames(path, part=part, allow_cut=allow_cut))
-    if not frames:
-        raise InputError(f"{path} holds no frames.")
-    if len({image.shape for image, _ in frames}) > 1:
-        raise InputError(f"The frames of {path} differ in size. Take them one by one with stream_frames.")
-    return np.stack([image for image, _ in frames]), np.array([t_us for _, t_us in frames], np.int64)
+    for i in range(len(t)):
+        rest = words[2 * i + 1]
+        t[i], x[i], y[i], p[i] = words[2 * i], rest, rest >> 16, rest >> 32 & 0xFF != 0

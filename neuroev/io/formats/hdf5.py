@@ -146,13 +146,7 @@ class Reader(ArraySource):
         if self.is_read_whole:
             # Each call into h5py costs as much as reading 10,000 events.
             self.block_events *= 4
-        blocks = super().blocks(room)
-        while True:
-            with self._file.through_library("HDF5"):
-                block = next(blocks, None)
-            if block is None:
-                return
-            yield block
+        return self._file.each_through_library("HDF5", super().blocks(room))
 
     def fetch(self, column: Any, rows: slice, target: NDArray[Any]) -> NDArray[Any]:
         dtype = column.dtype
