@@ -9,6 +9,7 @@ import bisect
 import math
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -159,6 +160,8 @@ class Reader(ArraySource):
 
 def _spaces(dataset: h5py.Dataset, start: int, count: int) -> tuple[Any, Any]:
     """Some rows, in memory and in the file, for h5py's low-level calls. Slicing takes several times as long."""
+    if (count,) == dataset.shape:
+        return h5py.h5s.ALL, h5py.h5s.ALL
     in_file = dataset.id.get_space()
     in_file.select_hyperslab((start,), (count,))
     return h5py.h5s.create_simple((count,)), in_file
@@ -166,8 +169,16 @@ def _spaces(dataset: h5py.Dataset, start: int, count: int) -> tuple[Any, Any]:
 
 def _members(group: h5py.Group) -> dict[str, Any]:
     """Links to other files are not followed."""
-    names = [name for name in group.id if group.id.links.get_info(name).type != h5py.h5l.TYPE_EXTERNAL]
-    return {name.decode(): group.get(name) for name in names}
+    members = {}
+    for name in group.id:
+        # A soft link may lead nowhere.
+        with suppress(KeyError):
+            if group.id.links.get_info(name).type != h5py.h5l.TYPE_EXTERNAL:
+                found = h5py.h5o.open(group.id, name)
+                # Indexing the group would ask the file for its mode each time, which doubles the cost.
+                is_dataset = isinstance(found, h5py.h5d.DatasetID)
+                members[name.decode()] = h5py.Dataset(found, readonly=True) if is_dataset else group[name]
+    return members
 
 
 def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:

@@ -1,11 +1,13 @@
 """NumPy's `.npy` (records, or N x 4) and `.npz` (one of those, or named columns). Nothing is ever unpickled."""
 
+import io
 import math
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,7 +20,7 @@ from neuroev.events import Columns, Events
 from neuroev.io.arrays import DESCRIPTION_KEYS, ArraySource, extend_description
 from neuroev.io.layout import is_table, layout_by_name
 from neuroev.io.options import Options, Size
-from neuroev.io.source import File
+from neuroev.io.source import MAX_HEADER_BYTES, File
 
 
 class StoredArray:
@@ -26,8 +28,9 @@ class StoredArray:
 
     def __init__(self, file: File, stream: IO[bytes], length: int) -> None:
         self._file, self._stream = file, stream
-        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        self.shape, self._by_column, self.dtype = read_header(stream)
+        length_field = stream.read(2 if npy.read_magic(stream) == (1, 0) else 4)
+        header = stream.read(min(int.from_bytes(length_field, "little"), MAX_HEADER_BYTES))
+        self.shape, self._by_column, self.dtype = _parse_header(length_field, header)
         self._start = stream.tell()
         self._row_bytes = self.dtype.itemsize * math.prod(self.shape[1:])
         self._by_column &= len(self.shape) > 1
@@ -65,6 +68,13 @@ class StoredArray:
             if self._stream.tell() != self._start + offset:
                 self._stream.seek(self._start + offset)
             return np.frombuffer(self._stream.read(count), self.dtype, count // self.dtype.itemsize)
+
+
+@lru_cache(maxsize=16)
+def _parse_header(length_field: bytes, header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Cached, because NumPy compiles a header as Python, and an archive repeats the same few."""
+    parse = npy.read_array_header_1_0 if len(length_field) == 2 else npy.read_array_header_2_0
+    return parse(io.BytesIO(length_field + header))
 
 
 def _pickled(file: File) -> InputError:
