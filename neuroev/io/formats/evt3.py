@@ -156,25 +156,28 @@ def _pack(
 
 def write(path: Path, size: Size, chunks: Iterable[Events]) -> None:
     previous_us = row = NOT_YET
+    # Room for the longest silence and the event after it.
+    words = np.empty((MAX_SILENCE_US >> LOW_BITS) + 8, "<u2")
     with path.open("wb") as file:
         file.write(prophesee.raw_header("3.0", "EVT3", size))
-        for chunk in chunks:
-            if not len(chunk):
-                continue
-            if chunk.t[0] < 0:
-                raise CannotHold(f"EVT3 holds no time before 0, but there is one at {chunk.t[0]} us. {START_FROM_ZERO}")
+        for chunk in filter(len, chunks):
+            _check_times(chunk.t, previous_us)
             check_fits(chunk, "EVT3", (SIDE_PX, SIDE_PX), MAX_TIME_US + 1)
-            silence_us = int(np.diff(chunk.t, prepend=previous_us).max())
-            if silence_us > MAX_SILENCE_US:
-                raise CannotHold(
-                    f"EVT3 spells out every 4 ms from time 0, which is too much for {silence_us / 3.6e9:,.1f} hours "
-                    f"without events. {START_FROM_ZERO}"
-                )
-            words = np.empty(4 * len(chunk) + (MAX_SILENCE_US >> LOW_BITS), "<u2")
             done = 0
             while done < len(chunk):
                 done, count, previous_us, row = _encode(chunk.columns, done, words, previous_us, row)
                 file.write(words[:count].data)
+
+
+def _check_times(t: NDArray[np.int64], previous_us: int) -> None:
+    if t[0] < 0:
+        raise CannotHold(f"EVT3 holds no time before 0, but there is one at {t[0]} us. {START_FROM_ZERO}")
+    may_hold_silence = t[-1] - previous_us > MAX_SILENCE_US
+    if may_hold_silence and (silence_us := int(np.diff(t, prepend=previous_us).max())) > MAX_SILENCE_US:
+        raise CannotHold(
+            f"EVT3 spells out every 4 ms from time 0, which is too much for {silence_us / 3.6e9:,.1f} hours "
+            f"without events. {START_FROM_ZERO}"
+        )
 
 
 @kernel
@@ -184,23 +187,20 @@ def _encode(
     """Encode from event `first` for as long as `words` has room. Returns the next event and the words used."""
     count = 0
     for i in range(first, len(events.t)):
-        t_us = events.t[i]
-        if t_us != previous_us:
-            high = t_us >> LOW_BITS
-            # A start within the clock's first period needs no run-up.
-            next_high = high if previous_us == NOT_YET and high < HALF_PERIOD else (previous_us >> LOW_BITS) + 1
-            if count + high - next_high + 4 > len(words):
-                return i, count, previous_us, row
-            for passed in range(next_high, high + 1):
-                words[count] = TIME_HIGH << 12 | passed & 0xFFF
-                count += 1
-            words[count] = TIME_LOW << 12 | t_us & 0xFFF
-            count, previous_us = count + 1, t_us
-        elif count + 2 > len(words):
+        t_us, y = events.t[unsigned(i)], signed(events.y[unsigned(i)])
+        high = t_us >> LOW_BITS
+        # A start within the clock's first period needs no run-up.
+        next_high = high if previous_us == NOT_YET and high < HALF_PERIOD else (previous_us >> LOW_BITS) + 1
+        if count + high - next_high + 4 > len(words):
             return i, count, previous_us, row
-        if events.y[i] != row:
-            words[count] = row = events.y[i]
-            count += 1
-        words[count] = X << 12 | signed(events.p[i]) << 11 | events.x[i]
-        count += 1
+        while next_high <= high:
+            words[count] = TIME_HIGH << 12 | next_high & 0xFFF
+            count, next_high = count + 1, next_high + 1
+        # Changes of time and row follow no pattern, so each word is stored, and only a change advances the count.
+        words[unsigned(count)] = TIME_LOW << 12 | t_us & 0xFFF
+        count += t_us != previous_us
+        words[unsigned(count)] = y
+        count += y != row
+        words[unsigned(count)] = X << 12 | signed(events.p[unsigned(i)]) << 11 | events.x[unsigned(i)]
+        count, previous_us, row = count + 1, t_us, y
     return len(events.t), count, previous_us, row
