@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,25 @@ from typing import Any
 from neuroev.errors import InputError, suggest
 
 PathLike = str | os.PathLike[str]
+# Of a name, so that the hidden one beside it stays within 255 bytes.
+_KEPT_CHARACTERS = 48
+
+
+def expanded(path: PathLike) -> Path:
+    """`Path.expanduser`, which would raise on a name such as `~draft.h5`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a hidden path to write to, which replaces `path` only if the block succeeds."""
     # A link keeps pointing at the file, which is what gets replaced.
-    final = Path(os.path.realpath(path))
+    final = Path(os.path.realpath(expanded(path)))
     try:
         if final.exists() and not final.is_file():
             raise InputError(f"Cannot write {path}: it is a folder, a pipe or a device. Name an ordinary file.")
-        # The suffix stays last, because libraries choose the format by it.
-        partial = final.with_name(f".{final.stem}.{os.getpid()}.partial{Path(path).suffix}")
+        # Random, because threads share a process id and so may machines. Libraries choose the format by the suffix.
+        partial = final.with_name(f".{final.stem[:_KEPT_CHARACTERS]}.{os.urandom(6).hex()}.partial{Path(path).suffix}")
         final.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
@@ -43,6 +50,18 @@ def write_text(path: PathLike, text: str) -> None:
 def is_file(word: PathLike) -> bool:
     """`Path.is_file`, which would raise on a word that is too long to be a name."""
     return os.path.isfile(word)  # noqa: PTH113
+
+
+def is_folder(word: PathLike) -> bool:
+    return os.path.isdir(word)  # noqa: PTH112
+
+
+def refuse_same_file(source: PathLike, target: PathLike) -> None:
+    """Stop an output from replacing the input that it is made from, under any of its names."""
+    # What cannot be looked at is explained by whatever reads or writes it.
+    with suppress(OSError):
+        if expanded(source).samefile(expanded(target)):
+            raise InputError(f"{target} is the file being read, and writing would replace it. Choose another name.")
 
 
 def read_toml(path: PathLike) -> dict[str, Any]:
@@ -74,7 +93,7 @@ def find_toml(family: str, name_or_path: PathLike, relative_to: Path = Path()) -
     built_in = presets(family)
     if isinstance(name_or_path, str) and name_or_path in built_in:
         return built_in[name_or_path]
-    path = relative_to / Path(name_or_path).expanduser()
+    path = relative_to / expanded(name_or_path)
     if is_file(path):
         return path
     if path.suffix.lower() == ".toml":

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainSerializ
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from neuroev.errors import InputError, suggest
+from neuroev.files import expanded
 
 if TYPE_CHECKING:
     from pydantic._internal._model_construction import ModelMetaclass
@@ -17,7 +18,7 @@ else:
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 # Fixed when it is read, so that a later change of working folder changes nothing.
-AbsolutePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
+AbsolutePath = Annotated[Path, AfterValidator(lambda path: expanded(path).resolve())]
 
 
 class _RaisesInputError(ModelMetaclass):

@@ -46,6 +46,8 @@ def write_view(
     frames share one `full_count`. `colour="exposure"` decodes ATIS exposure events to grey levels.
     """
     suffix = check_suffix(path)
+    if not isinstance(recordings, Mapping):
+        raise InputError("Give each recording a title, as in {'before': events}.")
     if not recordings:
         raise InputError("There is nothing to draw. Give at least one recording.")
     if frame_us < 1 or (zoom is not None and zoom < 1):

@@ -129,3 +129,8 @@ def test_the_default_name_replaces_no_file(on_then_off, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert [main(["view", "in.h5"]) for _ in range(2)] == [0, 2]
     assert (tmp_path / "in.png").exists()
+
+
+def test_a_recording_without_a_title_is_explained(tmp_path):
+    with pytest.raises(InputError, match="title"):
+        write_view(tmp_path / "a.png", events_at([1]))

@@ -8,10 +8,10 @@ Use the result wherever a profile is named, as in `neuroev emulate IN OUT --sens
 """
 
 import argparse
-from pathlib import Path
 
 from neuroev.cli.reading import add_reading_arguments, read_recording
 from neuroev.errors import InputError
+from neuroev.files import atomic, expanded, is_file, refuse_same_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,17 +26,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from neuroev.files import atomic
-    from neuroev.io import refuse_same_file
     from neuroev.sensors import Profile
     from neuroev.sensors.calibration import calibrate
 
-    out = Path(arguments.out).expanduser()
+    out = expanded(arguments.out)
     if out.suffix.lower() != ".toml":
         raise InputError(f"A profile is a TOML file, so --out must end in .toml, unlike {out}.")
-    figure = Path(arguments.figure).expanduser() if arguments.figure else out.with_suffix(".png")
+    figure = expanded(arguments.figure) if arguments.figure else out.with_suffix(".png")
     # Beside an earlier profile of this name, the figure is an earlier one too.
-    if arguments.figure is None and figure.exists() and not out.exists():
+    if arguments.figure is None and is_file(figure) and not is_file(out):
         raise InputError(f"{figure} exists already. Name the figure to write, with --figure.")
     for file in arguments.files:
         refuse_same_file(file, out)

@@ -1,6 +1,6 @@
 """Write a recording in another format, in bounded memory.
 
-The suffix of OUT chooses the format: .h5, .npz, .csv, .dat, .raw (EVT3) or .bin (ATIS).
+The suffix of OUT chooses the format: .h5, .npz, .csv, .dat, .evt2, .raw (EVT3) or .bin (ATIS).
 """
 
 import argparse

@@ -17,7 +17,7 @@ from typing import Any
 
 from neuroev.cli.arguments import parse_overrides
 from neuroev.errors import InputError
-from neuroev.files import is_file, presets, read_toml
+from neuroev.files import expanded, is_file, presets, read_toml
 
 DEFAULT_EXPERIMENT = "example"
 LONGEST_FOLDER_NAME = 80
@@ -26,7 +26,9 @@ MOST_SEEDS = 100
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="EXPERIMENT|KEY=VALUE", help="presets, TOML files and overrides")
-    parser.add_argument("--out", type=Path, default=Path("runs"), help="where runs and report.html go (default: runs)")
+    parser.add_argument(
+        "--out", type=expanded, default=Path("runs"), help="where runs and report.html go (default: runs)"
+    )
     parser.add_argument(
         "--seeds", type=int, default=1, metavar="N", help="run each with N seeds, and report the spread"
     )

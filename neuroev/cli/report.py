@@ -3,10 +3,12 @@
 import argparse
 from pathlib import Path
 
+from neuroev.files import expanded
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="run folders")
-    parser.add_argument("--out", type=Path, default=Path("report.html"), help="the page (default: report.html)")
+    parser.add_argument("--out", type=expanded, default=Path("report.html"), help="the page (default: report.html)")
     parser.add_argument(
         "--export", type=Path, metavar="DIR", help="also write figures as SVG, and tables as CSV and LaTeX"
     )

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from neuroev.cli.reading import add_reading_arguments, reading_options, stream_recording, with_progress
 from neuroev.errors import InputError
+from neuroev.files import expanded, is_file, refuse_same_file
 
 _LEAST_FRAMES = 50
 _MOST_FRAMES = {".gif": 250, ".mp4": 15_000}
@@ -34,11 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from neuroev.io import refuse_same_file
     from neuroev.viewing import CLIP_FPS, check_suffix, write_view
 
-    out = Path(arguments.out or f"{Path(arguments.files[0]).stem}.png").expanduser()
-    if arguments.out is None and out.exists():
+    out = expanded(arguments.out or f"{Path(arguments.files[0]).stem}.png")
+    if arguments.out is None and is_file(out):
         raise InputError(f"{out} exists already. Name the file to write, with --out.")
     for file in arguments.files:
         refuse_same_file(file, out)

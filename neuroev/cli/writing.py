@@ -2,13 +2,12 @@
 
 import argparse
 from collections.abc import Iterable
-from pathlib import Path
 
 import neuroev
 from neuroev.cli.overlap import overlapped
 from neuroev.errors import InputError
 from neuroev.events import Events
-from neuroev.files import is_file
+from neuroev.files import expanded, is_file, refuse_same_file
 
 
 def add_writing_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,9 +20,7 @@ def add_writing_arguments(parser: argparse.ArgumentParser) -> None:
 
 def write_recording(chunks: Iterable[Events], source: str, arguments: argparse.Namespace) -> int:
     """Write what was made from `source`, and return the number of events."""
-    from neuroev.io import refuse_same_file
-
-    target = Path(arguments.target).expanduser()
+    target = expanded(arguments.target)
     refuse_same_file(source, target)
     # `neuroev convert *.raw` on two recordings would otherwise destroy the second.
     if is_file(target) and target.stat().st_size and not arguments.overwrite:

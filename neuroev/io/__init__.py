@@ -7,7 +7,7 @@ from neuroev.io.in_memory import from_arrays, from_structured, to_structured
 from neuroev.io.options import ReadOptions
 from neuroev.io.reading import Summary, load, read, summarise
 from neuroev.io.streaming import Stream, stream
-from neuroev.io.writing import WRITE_FORMATS, refuse_same_file, write
+from neuroev.io.writing import WRITE_FORMATS, write
 
 __all__ = [
     "READABLE_SUFFIXES",
@@ -21,7 +21,6 @@ __all__ = [
     "load",
     "read",
     "read_frames",
-    "refuse_same_file",
     "stream",
     "stream_frames",
     "summarise",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from neuroev.errors import InputError, suggest
 from neuroev.events import CHUNK_EVENTS, Events, abutting
-from neuroev.files import PathLike, atomic
+from neuroev.files import PathLike, atomic, expanded, is_folder, refuse_same_file
 from neuroev.io.formats import format_module
 from neuroev.io.limits import CannotHold
 from neuroev.io.streaming import streamed_files
@@ -43,9 +43,9 @@ def write(
     if not isinstance(events, Events | Iterable) or not isinstance(path, str | os.PathLike):
         given = f"{type(events).__name__} and {type(path).__name__}"
         raise InputError(f"write takes Events or a stream of them, and then a path, not {given}.")
-    path = Path(path).expanduser()
+    path = expanded(path)
     format = _choose_format(path, format)
-    if path.is_dir():
+    if is_folder(path):
         raise InputError(f"Cannot write {path}: it is a folder.")
     count = 0
 
@@ -72,13 +72,6 @@ def write(
     except CannotHold as reason:
         raise InputError(f"Cannot write {path}: {reason} HDF5 (.h5) and .npz hold any recording.") from None
     return count
-
-
-def refuse_same_file(source: PathLike, target: PathLike) -> None:
-    """Stop an output from replacing the input that it is made from, under any of its names."""
-    source, target = Path(source).expanduser(), Path(target).expanduser()
-    if source.exists() and target.exists() and source.samefile(target):
-        raise InputError(f"{target} is the file being read, and writing would replace it. Choose another name.")
 
 
 def _refuse_streamed_file(path: Path) -> None:
