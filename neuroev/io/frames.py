@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.files import PathLike
+from neuroev.io.file import File
 from neuroev.io.formats.aedat4 import Reader
 from neuroev.io.formats.flatbuffer import Table
 from neuroev.io.options import Options
-from neuroev.io.source import File
 
 # The fields of a frame's packet.
 TIME, EXPOSURE_START, EXPOSURE_END, PIXEL_TYPE, WIDTH, HEIGHT, PIXELS = 0, 3, 4, 5, 6, 7, 10

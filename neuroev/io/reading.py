@@ -7,11 +7,12 @@ import numpy as np
 
 from neuroev.events import Cause, Columns, Events
 from neuroev.files import PathLike
+from neuroev.io.file import File
 from neuroev.io.findings import Findings
 from neuroev.io.formats import open_source
 from neuroev.io.options import Options, ReadOptions, Size
 from neuroev.io.scan import Scan
-from neuroev.io.source import File, fresh_room
+from neuroev.io.source import fresh_room
 from neuroev.kernels import sort_by_time
 
 # A dense start must not make a read ask for more memory than the machine would promise.

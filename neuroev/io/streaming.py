@@ -9,10 +9,11 @@ from typing import Self, Unpack
 from neuroev.errors import InputError
 from neuroev.events import MAX_TIME_US, Columns, Events
 from neuroev.files import PathLike
+from neuroev.io.file import File
 from neuroev.io.options import Options, ReadOptions, Size
 from neuroev.io.reading import start_scan
 from neuroev.io.scan import Scan
-from neuroev.io.source import File, fresh_room
+from neuroev.io.source import fresh_room
 from neuroev.kernels import sort_by_time
 
 # `write` looks here, because a stream that has passed through a sensor no longer says which file it comes from.

@@ -6,8 +6,9 @@ from functools import cache
 from types import ModuleType
 
 from neuroev.errors import InputError
+from neuroev.io.file import File
 from neuroev.io.options import Options
-from neuroev.io.source import File, Source
+from neuroev.io.source import Source
 
 _BY_SUFFIX = {
     ".aedat": "aedat2",

@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from neuroev.errors import InputError, suggest
 from neuroev.events import Columns
 from neuroev.io.clock import unwrap
+from neuroev.io.file import File
 from neuroev.io.formats.bits import signed
 from neuroev.io.formats.jaer import CHIP_SIZES, DVS128, chip_in
 from neuroev.io.options import Options, how_to_set
-from neuroev.io.source import File, RecordSource, Room
+from neuroev.io.source import RecordSource, Room
 from neuroev.kernels import inline, kernel, unsigned
 
 RECORD_BYTES = 8

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.events import CHUNK_EVENTS, Columns
+from neuroev.io.file import File
 from neuroev.io.formats.bits import signed
 from neuroev.io.formats.jaer import CHIP_SIZES, chip_in
 from neuroev.io.options import Options
-from neuroev.io.source import File, Room, Source
+from neuroev.io.source import Room, Source
 from neuroev.kernels import kernel, unsigned
 
 PACKET_HEADER_BYTES = 28

@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.events import CHUNK_EVENTS, Columns
+from neuroev.io.file import File
 from neuroev.io.formats.flatbuffer import Table
 from neuroev.io.options import Options
-from neuroev.io.source import File, Room, Source
+from neuroev.io.source import Room, Source
 from neuroev.kernels import kernel
 
 SIGNATURE = b"#!AER-DAT4.0\r\n"

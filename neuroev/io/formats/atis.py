@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from neuroev.events import Columns, Events
 from neuroev.io.clock import unwrapped
+from neuroev.io.file import File
 from neuroev.io.formats.bits import signed
 from neuroev.io.limits import CannotHold, check_fits
 from neuroev.io.options import Options, Size
-from neuroev.io.source import File, RecordSource, Room
+from neuroev.io.source import RecordSource, Room
 from neuroev.kernels import kernel, unsigned
 
 RECORD_BYTES = 5

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from neuroev.errors import InputError
 from neuroev.events import Columns, Events
 from neuroev.io.clock import unwrap
+from neuroev.io.file import File
 from neuroev.io.formats.bits import signed
 from neuroev.io.formats.prophesee import Header
 from neuroev.io.limits import check_fits
 from neuroev.io.options import Options, Size
-from neuroev.io.source import File, RecordSource, Room
+from neuroev.io.source import RecordSource, Room
 from neuroev.kernels import kernel
 
 RECORD_BYTES = 8

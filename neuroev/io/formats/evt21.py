@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from neuroev.events import Columns
 from neuroev.io.clock import unwrap
+from neuroev.io.file import File
 from neuroev.io.formats import prophesee
 from neuroev.io.formats.bits import count_bits, lowest_bit, signed
 from neuroev.io.formats.evt2 import LOW_BITS, NO_TIME_YET, PERIOD_US, SIDE_PX, TIME_HIGH, UNKNOWN_TYPES, first_time_word
 from neuroev.io.options import Options
-from neuroev.io.source import File, Room
+from neuroev.io.source import Room
 from neuroev.kernels import kernel, unsigned
 
 

@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from neuroev.events import MAX_TIME_US, Columns, Events
 from neuroev.io.clock import unwrapped
+from neuroev.io.file import File
 from neuroev.io.formats import prophesee
 from neuroev.io.formats.bits import count_bits, lowest_bit, signed
 from neuroev.io.limits import START_FROM_ZERO, CannotHold, check_fits
 from neuroev.io.options import Options, Size
-from neuroev.io.source import File, Room
+from neuroev.io.source import Room
 from neuroev.kernels import inline, kernel, unsigned
 
 ROW, X, BASE_X, VECTOR_12, VECTOR_8, TIME_LOW, TIME_HIGH = 0, 2, 3, 4, 5, 6, 8

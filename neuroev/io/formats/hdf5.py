@@ -20,9 +20,10 @@ from numpy.typing import NDArray
 from neuroev.errors import InputError
 from neuroev.events import CHUNK_EVENTS, MAX_TIME_US, Columns, Events
 from neuroev.io.arrays import DESCRIPTION_KEYS, ArraySource, extend_description
+from neuroev.io.file import File
 from neuroev.io.layout import is_table, layout_by_name, time_unit_in
 from neuroev.io.options import Options, Size
-from neuroev.io.source import File, Room
+from neuroev.io.source import Room
 
 PROPHESEE_CODEC = 36559
 USUAL_PLACES = ("events", "CD/events")

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuroev.io.arrays import ArraySource
+from neuroev.io.file import File
 from neuroev.io.layout import is_table, layout_by_name
 from neuroev.io.options import Options
-from neuroev.io.source import File
 
 ONE_BASED_STRUCTS = ("TD", "EM")
 HEADER_BYTES = 128

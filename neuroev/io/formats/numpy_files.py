@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 from neuroev.errors import InputError
 from neuroev.events import Columns, Events
 from neuroev.io.arrays import DESCRIPTION_KEYS, ArraySource, extend_description
+from neuroev.io.file import MAX_HEADER_BYTES, File
 from neuroev.io.layout import is_table, layout_by_name
 from neuroev.io.options import Options, Size
-from neuroev.io.source import MAX_HEADER_BYTES, File
 
 
 class StoredArray:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.events import Columns
+from neuroev.io.file import File
 from neuroev.io.options import Options, Size
-from neuroev.io.source import File, RecordSource, Room
+from neuroev.io.source import RecordSource, Room
 
 # Old files have no "% end", and one in 256 has data that starts with a percent sign. A keyword tells a line from
 # data, because the first word of the data is a time word, whose top byte is not ASCII.

@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.events import CHUNK_EVENTS, Columns
+from neuroev.io.file import File
 from neuroev.io.formats import evt3
 from neuroev.io.options import Options
-from neuroev.io.source import File, Room, Source, fresh_room
+from neuroev.io.source import Room, Source, fresh_room
 
 # Each event is `uint16 x, uint16 y, time ts, bool polarity`.
 ARRAY_TYPES = {f"{name}_msgs/msg/EventArray" for name in ("dvs", "prophesee_event", "dv_ros", "dv_ros2")}

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 from neuroev.errors import InputError
 from neuroev.events import Columns
 from neuroev.io.conversion import ColumnSource
+from neuroev.io.file import File
 from neuroev.io.formats.text.heading import read_heading
 from neuroev.io.formats.text.plain_rows import parse_plain
 from neuroev.io.formats.text.rows import BLANK_ROW, MAX_LINE_CHARACTERS, NUMBER
 from neuroev.io.formats.text.spoiled_times import why_spoiled
 from neuroev.io.layout import ROLES, order_by_values
 from neuroev.io.options import Options, how_to_set
-from neuroev.io.source import File, Room
+from neuroev.io.source import Room
 
 BLOCK_CHARACTERS = 2**19
 POLARITY_WORDS = {"true": 1, "false": 0, "on": 1, "off": 0, "+": 1, "-": -1}
