@@ -90,11 +90,11 @@ OUR_DECODERS = {
     "EVT3": (".raw", ["eventcv", "evt3"]),
     "ATIS bin": (".bin", ["evio"]),
     "AEDAT 2": (".aedat", ["eventcv"]),
+    "AEDAT 4": (".aedat4", ["aedat", "dv-processing", "eventcv"]),
     "MATLAB": (".mat", ["SciPy"]),
     "CSV": (".csv", ["eventcv"]),
 }
 THROUGH_LIBRARIES = {
-    "AEDAT 4": (".aedat4", ["aedat"]),
     "HDF5": (".h5", ["h5py"]),
     "npz": (".npz", ["np.load"]),
     "CSV": (".csv", ["np.loadtxt"]),
@@ -169,7 +169,8 @@ def print_scaling(folder: Path) -> None:
     for case, (suffix, _) in (OUR_DECODERS | THROUGH_LIBRARIES).items():
         if suffix == ".mat":
             continue
-        counts = large(suffix) // 10, large(suffix)
+        # The smaller file must outlast the 100 ms that a stream holds, or its peak would be lower for that alone.
+        counts = LARGE // 10, LARGE
         paths = [sample(folder, suffix, count) for count in counts]
         whole = [best_seconds(partial(neuroev.read, path, (346, 260))) for path in paths]
         streamed = [best_seconds(partial(drain, path)) for path in paths]
@@ -188,14 +189,14 @@ def main() -> None:
     warnings.simplefilter("ignore", neuroev.InputWarning)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print_heading("Reading whole files", "eventcv", "evio", "evt3", "dv-processing")
+        print_heading("Reading whole files", "eventcv", "evio", "evt3", "aedat", "dv-processing", "scipy")
         for case, (suffix, peers) in OUR_DECODERS.items():
             for count in (SMALL, large(suffix)):
                 compare_reading(case, sample(folder, suffix, count), peers)
         if data := real_data():
             for file, peers in REAL.items():
                 compare_reading(f"Real {file}", data / "recordings" / file, peers)
-        print_heading("Reading through a library, against the library alone", "aedat", "h5py", "scipy")
+        print_heading("Reading through a library, against the library alone", "h5py")
         for case, (suffix, peers) in THROUGH_LIBRARIES.items():
             for count in (SMALL, large(suffix)):
                 compare_reading(case, sample(folder, suffix, count), peers)
