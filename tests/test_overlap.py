@@ -7,7 +7,7 @@ import pytest
 import neuroev
 from neuroev import Events, InputError
 from neuroev.cli import main
-from neuroev.cli.overlap import CHUNKS_AHEAD, overlapped
+from neuroev.cli.overlap import CHUNKS_AHEAD, overlapped, read_ahead
 from neuroev.sensors import Sensor
 from tests.samples import random_events
 
@@ -39,6 +39,32 @@ def test_chunks_are_made_while_one_is_written_but_only_a_few():
 
     assert overlapped(write_one, endless())
     assert len(made) == 1 + CHUNKS_AHEAD
+
+
+def test_one_chunk_is_read_ahead_and_closing_waits_for_it():
+    chunks, asked_for_second = EVENTS.chunks(100), threading.Event()
+
+    def watched():
+        yield next(chunks)
+        asked_for_second.set()
+        yield next(chunks)
+        yield next(chunks)
+
+    decoded = read_ahead(watched())
+    next(decoded)
+    assert asked_for_second.wait(PATIENCE_S)
+    decoded.close()
+    assert list(chunks) == list(EVENTS.chunks(100))[2:]
+
+
+@pytest.mark.parametrize("command", [["convert"], ["emulate", "--sensor", "davis346"]])
+def test_damage_late_in_a_file_is_one_message_and_no_output(tmp_path, capsys, command):
+    source = tmp_path / "in.csv"
+    neuroev.write(random_events(300_000), source)
+    source.write_text(source.read_text() + "1,two,3,1\n")
+    assert main([*command, str(source), str(tmp_path / "out.h5"), "--size", "640x480", "--reorder-us", "0"]) == 2
+    assert "line 300,002" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [source]
 
 
 def test_nothing_is_made_for_a_write_that_is_refused(tmp_path):

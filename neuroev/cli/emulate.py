@@ -10,8 +10,10 @@ The suffix of OUT chooses the format. Only .h5 and .npz keep each event's cause.
 import argparse
 import warnings
 from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
+from neuroev.cli.overlap import read_ahead
 from neuroev.cli.reading import add_reading_arguments, stream_recording, with_progress
 from neuroev.cli.sensor_options import add_sensor_options, profile_from
 from neuroev.cli.writing import add_writing_arguments, write_recording
@@ -40,8 +42,11 @@ def run(arguments: argparse.Namespace) -> None:
     sensor = Sensor.from_profile(profile, _source_profile(arguments), arguments.chip_seed)
     for note in sensor.notes:
         warnings.warn(note, InputWarning, stacklevel=1)
-    with stream_recording(arguments.source, arguments) as recording:
-        sensed = sensor.stream(_refusing_absurd(recording, sensor, arguments.end_s), arguments.seed)
+    with (
+        stream_recording(arguments.source, arguments) as recording,
+        closing(read_ahead(_refusing_absurd(recording, sensor, arguments.end_s))) as decoded,
+    ):
+        sensed = sensor.stream(decoded, arguments.seed)
         count = write_recording(sensed, arguments.source, arguments)
     conditions = f"{profile.name} at {profile.lux:g} lux and {profile.temperature_c:g} C"
     print(f"Wrote {count:,} events to {arguments.target}: {conditions}")
