@@ -78,15 +78,39 @@ def damaged():
     raise InputError("damaged")
 
 
-@pytest.mark.parametrize(
-    ("fail", "error"), [(damaged, InputError), (lambda: signal.raise_signal(signal.SIGINT), KeyboardInterrupt)]
-)
-def test_an_error_or_ctrl_c_among_the_chunks_leaves_no_file(tmp_path, fail, error):
+def ctrl_c():
+    signal.raise_signal(signal.SIGINT)
+
+
+def ctrl_c_inside_a_kernel():
+    try:
+        ctrl_c()
+    except KeyboardInterrupt:
+        pytest.fail("numba would lose this, or crash")
+
+
+def ctrl_c_twice():
+    ctrl_c()
+    ctrl_c()
+    pytest.fail("a second press must not wait for the chunk")
+
+
+@pytest.fixture
+def usual_ctrl_c():
+    """A shell's background job starts with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+
+
+@pytest.mark.usefixtures("usual_ctrl_c")
+@pytest.mark.parametrize("fail", [damaged, ctrl_c_inside_a_kernel, ctrl_c_twice])
+def test_an_error_or_ctrl_c_among_the_chunks_leaves_no_file(tmp_path, fail):
     def chunks():
         yield from random_events(500_000).chunks()
         fail()
 
-    with pytest.raises(error):
+    with pytest.raises(InputError if fail is damaged else KeyboardInterrupt):
         overlapped(lambda made: neuroev.write(made, tmp_path / "a.dat"), chunks())
     assert not list(tmp_path.iterdir())
 

@@ -1,8 +1,10 @@
 """Decoding and writing on threads of their own. What may take long stays on the main one, where Ctrl-C arrives."""
 
+import signal
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from queue import SimpleQueue
 
 from neuroev.events import Events
@@ -37,7 +39,7 @@ def overlapped(write: Callable[[Iterator[Events]], int], chunks: Iterable[Events
             raise item
 
     source = iter(chunks)
-    with ThreadPoolExecutor(1) as pool:
+    with _telling_of_ctrl_c(made.put), ThreadPoolExecutor(1) as pool:
         try:
             written = pool.submit(write, taken())
             written.add_done_callback(lambda _: wanted.release())
@@ -48,3 +50,22 @@ def overlapped(write: Callable[[Iterator[Events]], int], chunks: Iterable[Events
             if not isinstance(ending, Exception):
                 raise
     return written.result()
+
+
+@contextmanager
+def _telling_of_ctrl_c(tell: Callable[[KeyboardInterrupt], None]) -> Iterator[None]:
+    """The first Ctrl-C is told, and only a second raised. numba may lose one raised as a kernel returns, or crash."""
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        tell(KeyboardInterrupt())
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
