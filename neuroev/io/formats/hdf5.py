@@ -9,6 +9,7 @@ import bisect
 import math
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,15 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.events import CHUNK_EVENTS, MAX_TIME_US, Columns, Events
-from neuroev.io.arrays import FORMAT_VERSION, VERSION_KEY, ArraySource, is_table, layout_by_name, role_of
+from neuroev.io.arrays import DESCRIPTION_KEYS, ArraySource, extend_description
+from neuroev.io.file import File
+from neuroev.io.layout import is_table, layout_by_name, time_unit_in
 from neuroev.io.options import Options, Size
-from neuroev.io.source import File, Room
+from neuroev.io.source import Room
 
 PROPHESEE_CODEC = 36559
 USUAL_PLACES = ("events", "CD/events")
 MAX_DEPTH = 3
-_DESCRIPTION = (VERSION_KEY, "width", "height", "start_us", "end_us", "geometry")
 
 
 class Reader(ArraySource):
@@ -77,7 +79,7 @@ class Reader(ArraySource):
 
     def _describe(self, node: h5py.Group) -> None:
         attributes = node.attrs
-        present = [key for key in _DESCRIPTION if h5py.h5a.exists(node.id, key.encode())]
+        present = [key for key in (*DESCRIPTION_KEYS, "geometry") if h5py.h5a.exists(node.id, key.encode())]
         values = {key: np.asarray(attributes[key]).item() for key in present}
         if "geometry" in values:
             geometry = values["geometry"]
@@ -91,7 +93,7 @@ class Reader(ArraySource):
         for key in ("unit", "units", "time_unit"):
             unit = times.attrs.get(key)
             if isinstance(unit, str | bytes) and not self.time_unit:
-                _, self.time_unit = role_of(f"t {os.fsdecode(unit)}") or ("", None)
+                self.time_unit = time_unit_in(f"t {os.fsdecode(unit)}")
 
     def _use_offset(self, root: h5py.Group) -> None:
         if "t_offset" in root:
@@ -146,13 +148,7 @@ class Reader(ArraySource):
         if self.is_read_whole:
             # Each call into h5py costs as much as reading 10,000 events.
             self.block_events *= 4
-        blocks = super().blocks(room)
-        while True:
-            with self._file.through_library("HDF5"):
-                block = next(blocks, None)
-            if block is None:
-                return
-            yield block
+        return self._file.each_through_library("HDF5", super().blocks(room))
 
     def fetch(self, column: Any, rows: slice, target: NDArray[Any]) -> NDArray[Any]:
         dtype = column.dtype
@@ -165,6 +161,8 @@ class Reader(ArraySource):
 
 def _spaces(dataset: h5py.Dataset, start: int, count: int) -> tuple[Any, Any]:
     """Some rows, in memory and in the file, for h5py's low-level calls. Slicing takes several times as long."""
+    if (count,) == dataset.shape:
+        return h5py.h5s.ALL, h5py.h5s.ALL
     in_file = dataset.id.get_space()
     in_file.select_hyperslab((start,), (count,))
     return h5py.h5s.create_simple((count,)), in_file
@@ -172,8 +170,16 @@ def _spaces(dataset: h5py.Dataset, start: int, count: int) -> tuple[Any, Any]:
 
 def _members(group: h5py.Group) -> dict[str, Any]:
     """Links to other files are not followed."""
-    names = [name for name in group.id if group.id.links.get_info(name).type != h5py.h5l.TYPE_EXTERNAL]
-    return {name.decode(): group.get(name) for name in names}
+    members = {}
+    for name in group.id:
+        # A soft link may lead nowhere.
+        with suppress(KeyError):
+            if group.id.links.get_info(name).type != h5py.h5l.TYPE_EXTERNAL:
+                found = h5py.h5o.open(group.id, name)
+                # Indexing the group would ask the file for its mode each time, which doubles the cost.
+                is_dataset = isinstance(found, h5py.h5d.DatasetID)
+                members[name.decode()] = h5py.Dataset(found, readonly=True) if is_dataset else group[name]
+    return members
 
 
 def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
@@ -181,14 +187,13 @@ def _datasets(group: h5py.Group) -> dict[str, h5py.Dataset]:
 
 
 def write(path: Path, size: Size, chunks: Iterable[Events]) -> None:
-    description = {VERSION_KEY: FORMAT_VERSION, "width": size[0], "height": size[1]}
+    description: dict[str, int] = {}
     # The 1.10 format has checksums on its metadata, so damage there is noticed.
     with h5py.File(path, "w", libver=("v110", "v110"), locking=False, rdcc_nbytes=0) as root:
         group, count = root.create_group("events"), 0
         datasets: dict[str, h5py.Dataset] = {}
         for chunk in chunks:
-            description.setdefault("start_us", chunk.start_us)
-            description["end_us"] = chunk.end_us
+            description = extend_description(description, chunk)
             for name, column in chunk.columns._asdict().items():
                 if name not in datasets:
                     # Rows that were never written read as 0, so `cause` costs nothing until an event has one.

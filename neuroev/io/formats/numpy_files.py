@@ -1,11 +1,13 @@
 """NumPy's `.npy` (records, or N x 4) and `.npz` (one of those, or named columns). Nothing is ever unpickled."""
 
+import io
 import math
 import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterable
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,11 +17,10 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.events import Columns, Events
-from neuroev.io.arrays import FORMAT_VERSION, VERSION_KEY, ArraySource, is_table, layout_by_name
+from neuroev.io.arrays import DESCRIPTION_KEYS, ArraySource, extend_description
+from neuroev.io.file import MAX_HEADER_BYTES, File
+from neuroev.io.layout import is_table, layout_by_name
 from neuroev.io.options import Options, Size
-from neuroev.io.source import File
-
-_DESCRIPTION = (VERSION_KEY, "width", "height", "start_us", "end_us")
 
 
 class StoredArray:
@@ -27,8 +28,9 @@ class StoredArray:
 
     def __init__(self, file: File, stream: IO[bytes], length: int) -> None:
         self._file, self._stream = file, stream
-        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        self.shape, self._by_column, self.dtype = read_header(stream)
+        length_field = stream.read(2 if npy.read_magic(stream) == (1, 0) else 4)
+        header = stream.read(min(int.from_bytes(length_field, "little"), MAX_HEADER_BYTES))
+        self.shape, self._by_column, self.dtype = _parse_header(length_field, header)
         self._start = stream.tell()
         self._row_bytes = self.dtype.itemsize * math.prod(self.shape[1:])
         self._by_column &= len(self.shape) > 1
@@ -68,6 +70,13 @@ class StoredArray:
             return np.frombuffer(self._stream.read(count), self.dtype, count // self.dtype.itemsize)
 
 
+@lru_cache(maxsize=16)
+def _parse_header(length_field: bytes, header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Cached, because NumPy compiles a header as Python, and an archive repeats the same few."""
+    parse = npy.read_array_header_1_0 if len(length_field) == 2 else npy.read_array_header_2_0
+    return parse(io.BytesIO(length_field + header))
+
+
 def _pickled(file: File) -> InputError:
     return InputError(
         f"{file.name} holds pickled objects, and loading those could run code. "
@@ -103,7 +112,7 @@ class Reader(ArraySource):
         for name, array in arrays.items():
             if array.missing_bytes:
                 raise file.damaged(f"'{name}' does not hold the {array.shape} values that it claims")
-        self.use_description({key: arrays[key].item() for key in _DESCRIPTION if key in arrays})
+        self.use_description({key: arrays[key].item() for key in DESCRIPTION_KEYS if key in arrays})
         parts: dict[str, Any] = {name: array for name, array in arrays.items() if is_table(array)}
         if layout_by_name(list(arrays), file.name):
             parts["/"] = arrays
@@ -119,11 +128,10 @@ def write(path: Path, size: Size, chunks: Iterable[Events]) -> None:
         spools = [
             stack.enter_context(tempfile.SpooledTemporaryFile(2**20, dir=str(path.parent))) for _ in Columns._fields
         ]
-        description = {VERSION_KEY: FORMAT_VERSION, "width": size[0], "height": size[1]}
+        description: dict[str, int] = {}
         count = 0
         for chunk in chunks:
-            description.setdefault("start_us", chunk.start_us)
-            description["end_us"] = chunk.end_us
+            description = extend_description(description, chunk)
             count += len(chunk)
             for spool, column in zip(spools, chunk.columns, strict=True):
                 spool.write(np.ascontiguousarray(column).data)
