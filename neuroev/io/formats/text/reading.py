@@ -15,7 +15,6 @@ from neuroev.events import Columns
 from neuroev.io.conversion import ColumnSource
 from neuroev.io.file import File
 from neuroev.io.formats.text.heading import read_heading
-from neuroev.io.formats.text.plain_rows import parse_plain
 from neuroev.io.formats.text.rows import BLANK_ROW, MAX_LINE_CHARACTERS, NUMBER
 from neuroev.io.formats.text.spoiled_times import why_spoiled
 from neuroev.io.layout import ROLES, order_by_values
@@ -40,7 +39,7 @@ class Reader(ColumnSource):
         if reason := why_spoiled(text, self._rows, is_in_seconds="s" in (self.options.time_unit, self.time_unit)):
             raise self.error(reason)
         order_is_assumed = not (self._rows.header_cells or self.options.columns)
-        for columns in self._parse_in_pieces(text):
+        for columns in self._parse_at_once(text) or self._parse_in_pieces(text):
             if not len(columns[0]):
                 continue
             if order_is_assumed:
@@ -55,11 +54,25 @@ class Reader(ColumnSource):
         self.progress = self._bytes.tell() / self._file.length
         return text + rest
 
+    def _parse_at_once(self, start: str) -> list[list[NDArray[Any]]] | None:
+        """NumPy parses a tidy file nearly twice as fast from its path as from lines."""
+        file = self._file
+        if not (self.is_read_whole and self._first_row) or file.read(file.length - 1, 1) != b"\n":
+            return None
+        rest = range(BLOCK_CHARACTERS, file.length, BLOCK_CHARACTERS)
+        # Only the lines show whether a quote has swallowed rows.
+        if '"' in start or any(b'"' in file.read(offset, BLOCK_CHARACTERS) for offset in rest):
+            return None
+        columns = self._parse_tidy(Path(file.name).absolute(), skiprows=self._line_number, encoding=self._text.encoding)
+        if columns is None:
+            return None
+        self.progress, first = 1.0, start.count("\n")
+        # The unit and the order are judged by the same rows as in a stream.
+        return [[column[:first] for column in columns], [column[first:] for column in columns]]
+
     def _parse_in_pieces(self, text: str) -> Iterator[list[NDArray[Any]]]:
         while text:
-            if columns := parse_plain(text, self._rows):
-                self._line_number += len(columns[0])
-            yield columns or self._parse(text)
+            yield self._parse(text)
             text = self._read_lines()
 
     def _parse(self, text: str) -> list[NDArray[Any]]:
@@ -85,14 +98,14 @@ class Reader(ColumnSource):
         if sum(all(NUMBER.fullmatch(row[i]) for i in self._rows.positions[:3]) for row in whole_rows) > events:
             raise self.error(f"line {unclosed:,} opens a quote that takes in the events below it. Close or remove it")
 
-    def _parse_tidy(self, lines: list[str]) -> list[NDArray[Any]] | None:
+    def _parse_tidy(self, lines: list[str] | Path, **settings: Any) -> list[NDArray[Any]] | None:
         """The plainer the types, the faster the parser."""
         for time_type in ("i8", "f8"):
             with suppress(ValueError):
-                return self._load(lines, f"{time_type},i2,i2,i1")
+                return self._load(lines, f"{time_type},i2,i2,i1", **settings)
         return None
 
-    def _load(self, lines: list[str], types: str, **settings: Any) -> list[NDArray[Any]]:
+    def _load(self, lines: list[str] | Path, types: str, **settings: Any) -> list[NDArray[Any]]:
         rows = np.loadtxt(
             lines,
             np.dtype(types),
