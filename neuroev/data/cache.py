@@ -24,7 +24,7 @@ from filelock import FileLock
 import neuroev
 from neuroev.errors import InputError
 from neuroev.events import Columns, Events
-from neuroev.files import atomic, check_format_version
+from neuroev.files import atomic, check_format_version, expanded
 
 FORMAT_VERSION = 1
 FOLDER_VARIABLE = "NEUROEV_CACHE"
@@ -77,7 +77,7 @@ class Entry(NamedTuple):
 
 def cache_folder() -> Path:
     chosen = os.environ.get(FOLDER_VARIABLE)
-    return (Path(chosen).expanduser().resolve() if chosen else platformdirs.user_cache_path("neuroev")) / "events"
+    return (expanded(chosen).resolve() if chosen else platformdirs.user_cache_path("neuroev")) / "events"
 
 
 def cached(source: Path, settings: Mapping[str, Any], build: Callable[[Add], Any]) -> Entry:

@@ -16,6 +16,7 @@ from neuroev.data.recordings import EventFile, ReaderFields
 from neuroev.data.windows import Boxed, Cutting, Window
 from neuroev.errors import InputError
 from neuroev.events import MAX_SIDE_PX, MAX_TIME_US
+from neuroev.files import expanded
 from neuroev.geometry import Box
 from neuroev.io.options import NANOSECONDS_IN
 
@@ -74,7 +75,7 @@ class Manifest(Boxed, ReaderFields):
                 continue
             name = Path(written.replace("\\", "/"))
             try:
-                path = table.path.parent / name.expanduser()
+                path = table.path.parent / expanded(name)
                 target = path.resolve(strict=True)
             except (OSError, ValueError, RuntimeError):
                 problem = f"there is no file {written[:300]!r}. Paths are relative to the manifest's folder"

@@ -12,7 +12,7 @@ from neuroev.data.dataset import AnyDataset, Dataset
 from neuroev.data.suite import Suite
 from neuroev.errors import InputError
 from neuroev.experiment.folder import FORMAT_VERSION
-from neuroev.files import PathLike, check_format_version, find_toml, presets, read_toml
+from neuroev.files import PathLike, check_format_version, expanded, find_toml, presets, read_toml
 from neuroev.models.model import AnyModel, Model
 from neuroev.sensors.profile import AnyProfile
 from neuroev.sensors.stage import AnyStage
@@ -29,7 +29,7 @@ def _existing_suite(name_or_path: str) -> str:
         Suite.load(name_or_path)
     except InputError as error:
         raise ValueError(str(error)) from None
-    return name_or_path if name_or_path in presets("suites") else str(Path(name_or_path).expanduser().resolve())
+    return name_or_path if name_or_path in presets("suites") else str(expanded(name_or_path).resolve())
 
 
 class Evaluate(Settings):

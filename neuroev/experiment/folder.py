@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError
 from neuroev.experiment.comparing import deciding_settings, describe_differences, keys_at_default, with_added_settings
-from neuroev.files import PathLike, atomic, check_format_version, read_toml, write_text
+from neuroev.files import PathLike, atomic, check_format_version, expanded, read_toml, write_text
 from neuroev.settings import Settings
 
 FORMAT_VERSION = 1
@@ -41,7 +41,7 @@ class RunFolder:
     """A run is finished once it has a `result.json`, and is never written to again."""
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = expanded(path).absolute()
 
     @property
     def started(self) -> bool:

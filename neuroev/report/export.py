@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from neuroev.files import PathLike, atomic
+from neuroev.files import PathLike, atomic, expanded
 from neuroev.report import charts, summary
 from neuroev.report.drawing import Chart, line_style, short, svg
 from neuroev.report.heat_map import heat_map
@@ -20,7 +19,7 @@ LEGEND_LINE_IN = 0.18
 
 
 def export_report(paths: Sequence[PathLike], folder: PathLike) -> None:
-    runs, folder = load_runs(paths), Path(folder).expanduser()
+    runs, folder = load_runs(paths), expanded(folder)
     effects = [(name, *(cell.text for cell in cells)) for name, cells in heat_map(runs).items()]
     conditions = [(run.label, *summary.condition_row(row)) for run in runs for row in run.result["robustness"]]
     tables = {

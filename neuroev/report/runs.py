@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from neuroev.errors import InputError
 from neuroev.experiment.comparing import deciding_settings, kinds_named, with_added_settings
 from neuroev.experiment.folder import AT_DEFAULT, PROVENANCE, SCORES, SUITE, RunFolder
-from neuroev.files import PathLike
+from neuroev.files import PathLike, expanded
 from neuroev.training.uncertainty import accuracy_interval, independent_units
 
 Row = dict[str, Any]
@@ -93,7 +93,7 @@ def load_runs(paths: Sequence[PathLike]) -> list[Run]:
         raise InputError("Give at least one run folder.")
     repeats: dict[object, list[Run]] = defaultdict(list)
     times_seen: Counter[object] = Counter()
-    folders = dict.fromkeys(Path(path).expanduser().resolve() for path in paths)
+    folders = dict.fromkeys(expanded(path).resolve() for path in paths)
     for run in _with_settings_in_common([_load(folder) for folder in folders]):
         model = json.dumps(_settings(run), sort_keys=True, default=str), repr(run.provenance["inputs"]), run.trial
         # A copy with the very same seeds is no further evidence.

@@ -7,7 +7,7 @@ from typing import Any
 
 from neuroev.errors import InputError, suggest
 from neuroev.experiment.config import Experiment
-from neuroev.files import PathLike, check_format_version, find_toml, presets, read_toml
+from neuroev.files import PathLike, check_format_version, expanded, find_toml, presets, read_toml
 from neuroev.settings import Component, with_overrides
 from neuroev.tune.space import dotted, moved
 
@@ -95,7 +95,7 @@ def _located(base: Any, folder: Path) -> Any:
         return [_located(each, folder) for each in base]
     if isinstance(base, Mapping) and "extends" in base:
         return {**base, "extends": _located(base["extends"], folder)}
-    return folder / Path(base).expanduser() if isinstance(base, str) and base not in presets("experiments") else base
+    return folder / expanded(base) if isinstance(base, str) and base not in presets("experiments") else base
 
 
 def _experiment(base: Any, changes: list[Layer]) -> Experiment:

@@ -10,7 +10,7 @@ from typing import Any
 
 from neuroev.errors import InputError
 from neuroev.experiment.folder import RESULT, RunFolder
-from neuroev.files import PathLike
+from neuroev.files import PathLike, expanded
 
 
 class Store:
@@ -119,5 +119,5 @@ def open_store(out: PathLike) -> Iterator[Store]:
             yield RemoteStore(location.rstrip("/"), Path(scratch).resolve())
     else:
         # Absolute, since a trial runs in another working folder.
-        path = Path(location).expanduser().resolve()
+        path = expanded(location).resolve()
         yield Store(str(path), path)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from neuroev.errors import InputError, InputWarning
 from neuroev.events import check_size
-from neuroev.files import PathLike
+from neuroev.files import PathLike, expanded
 from neuroev.sensors.camera.frames import Frames
 from neuroev.sensors.camera.light import Encoding
 
@@ -46,7 +46,7 @@ class Video:
         start_s: float = 0,
         end_s: float | None = None,
     ) -> None:
-        self.path = Path(path).expanduser()
+        self.path = expanded(path)
         if not self.path.exists():
             raise InputError(f"There is no file {self.path}. Check the path.")
         if size is not None and max_side_px is not None:
