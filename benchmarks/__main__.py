@@ -4,7 +4,7 @@ import argparse
 import subprocess
 import sys
 
-NAMES = ("representations", "stages", "interfaces", "emulation", "camera", "realism", "files", "scaling")
+NAMES = ("representations", "stages", "interfaces", "threads", "emulation", "camera", "realism", "files", "scaling")
 NAMES += ("pipeline", "efvpp", "spiking", "gpu", "sweep")
 
 if __name__ == "__main__":

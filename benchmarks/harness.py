@@ -5,30 +5,46 @@ import platform
 import statistics
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from neuroev import Events
 
 Job = Callable[[], object]
-LEAST_TOTAL_S, ENOUGH_TOTAL_S = 0.3, 2
+TURN_S, LEAST_TOTAL_S, ENOUGH_TOTAL_S = 0.03, 0.3, 2
 
 
-def seconds(
-    job: Job, least_runs: int = 3, warm_up: bool = True, clock: Callable[[], float] = time.process_time
-) -> float:
-    """The median time of `job`, by default in CPU time and after one call that is not counted, as it may compile."""
-    if warm_up:
+def seconds_each(
+    jobs: Sequence[Job], least_runs: int = 3, warm_up: bool = True, clock: Callable[[], float] = time.process_time
+) -> list[float]:
+    """Each job's median time, by default in CPU time and after one call that is not counted, as it may compile.
+
+    The jobs take turns, so that a spell in which the machine is slow falls on all of them.
+    """
+    for job in jobs if warm_up else ():
         job()
-    times: list[float] = []
-    while sum(times) < LEAST_TOTAL_S or (len(times) < least_runs and sum(times) < ENOUGH_TOTAL_S):
-        start = clock()
-        job()
-        times.append(clock() - start)
-    return statistics.median(times)
+    all_times: list[list[float]] = [[] for _ in jobs]
+
+    def needs_more(times: list[float]) -> bool:
+        return sum(times) < LEAST_TOTAL_S or (len(times) < least_runs and sum(times) < ENOUGH_TOTAL_S)
+
+    while due := [(job, times) for job, times in zip(jobs, all_times, strict=True) if needs_more(times)]:
+        for job, times in due:
+            turn_s = 0.0
+            while turn_s < TURN_S:
+                start = clock()
+                job()
+                times.append(clock() - start)
+                turn_s += times[-1]
+    return [statistics.median(times) for times in all_times]
+
+
+def seconds(job: Job, **options: Any) -> float:
+    return seconds_each([job], **options)[0]
 
 
 def best_seconds(job: Job, rounds: int = 3, runs: int = 5) -> float:
@@ -67,8 +83,8 @@ def print_heading(title: str, *packages: str) -> None:
 
 def compare(case: str, event_count: int, ours: Job, peers: Mapping[str, Job], warm_up: bool = True) -> float:
     """Print one row: our speed beside the fastest peer's. Returns how many times faster we are."""
-    ours_s = seconds(ours, warm_up=warm_up)
-    peer_s, peer = min((seconds(job, warm_up=warm_up), name) for name, job in peers.items())
+    ours_s, *peers_s = seconds_each([ours, *peers.values()], warm_up=warm_up)
+    peer_s, peer = min(zip(peers_s, peers, strict=True))
     ours_rate, peer_rate = (event_count / time_s / 1e6 for time_s in (ours_s, peer_s))
     print(f"| {case} | {ours_rate:.4g} | {peer} | {peer_rate:.4g} | {peer_s / ours_s:.1f}x |", flush=True)
     return peer_s / ours_s

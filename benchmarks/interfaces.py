@@ -1,6 +1,6 @@
-"""The same work through each interface: streams, the command line, a DataLoader, a tonic transform and threads.
+"""The same work through each interface: streams, the command line, a DataLoader and a tonic transform.
 
-The events are synthetic. Commands and threads are timed by the wall clock.
+The events are synthetic. Commands are timed by the wall clock.
 """
 
 import subprocess
@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -20,13 +19,12 @@ from torch.utils.data import DataLoader
 import neuroev
 from benchmarks.harness import compare, print_heading, print_versions, seconds, uniform_events
 from benchmarks.peers import in_eventcv
+from benchmarks.threads import SENSOR
 from neuroev import Events
 from neuroev.io import to_structured
 from neuroev.representations import voxel_grid
-from neuroev.sensors import Dropout, Jitter, Refractory, Sensor
 from neuroev.tonic import SensorTransform
 
-SENSOR = Sensor([Refractory(period_us=100), Jitter(std_us=200), Dropout(probability=0.1)])
 LONG_EVENTS = 50_000_000
 BINS = 9
 wall_seconds = partial(seconds, clock=time.perf_counter)
@@ -116,16 +114,6 @@ def print_commands(small: Path, long: Path) -> None:
         print(f"| `emulate` davis346, {count:,} events | {wall_seconds(emulate):.2f} | none | |", flush=True)
 
 
-def print_threads(events: Events, samples: int) -> None:
-    def batch_s(threads: int) -> float:
-        with ThreadPoolExecutor(threads) as pool:
-            return wall_seconds(
-                lambda: list(pool.map(lambda seed: voxel_grid(SENSOR(events, seed), BINS), range(samples)))
-            )
-
-    print(f"| {samples} samples of {len(events):,} events | {batch_s(1) / batch_s(2):.1f}x |", flush=True)
-
-
 def main() -> None:
     small, medium = uniform_events(5000, 34, 34, 300_000), uniform_events(100_000, duration_us=100_000)
     with tempfile.TemporaryDirectory() as folder:
@@ -138,9 +126,6 @@ def main() -> None:
             compare_in_a_loader(events, samples)
             compare_as_a_transform(events)
         print_commands(*paths)
-    print("\n### Two threads against one: the same chain, then voxel grids\n\n| Batch | Speed-up |\n|---|--:|")
-    for events, samples in (small, 512), (medium, 64), (uniform_events(1_000_000), 16):
-        print_threads(events, samples)
 
 
 if __name__ == "__main__":

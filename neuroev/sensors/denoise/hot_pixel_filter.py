@@ -32,11 +32,15 @@ class HotPixelFilter(Denoiser):
 def _within_allowance(
     events: Columns, paid_us: NDArray[np.int32], origin_us: int, width: int, interval_us: int, allowance_us: int
 ) -> NDArray[np.bool_]:
-    keep = np.empty(len(events.t), np.bool_)
-    places = pixel_places(events, width)
+    places, most_lead_us = pixel_places(events, width), 2 * allowance_us - interval_us
+    # First each event's time, and then its pixel's lead. Only the middle loop cannot run on vectors.
+    values_us, keep = np.empty(len(events.t), paid_us.dtype), np.empty(len(events.t), np.bool_)
     for i in range(len(keep)):
-        t, pixel = events.t[i] - origin_us, visit(paid_us, places, i)
-        paid = paid_us[pixel]
-        keep[i] = paid <= t + (allowance_us - interval_us)
-        paid_us[pixel] = min(max(paid, t), t + (2 * allowance_us - interval_us)) + interval_us
+        values_us[i] = events.t[i] - origin_us
+    for i in range(len(keep)):
+        t, pixel = values_us[i], visit(paid_us, places, i)
+        values_us[i] = lead_us = min(max(paid_us[pixel] - t, 0), most_lead_us)
+        paid_us[pixel] = t + lead_us + interval_us
+    for i in range(len(keep)):
+        keep[i] = values_us[i] <= allowance_us - interval_us
     return keep
