@@ -21,7 +21,7 @@ import numpy as np
 import scipy.io
 
 import neuroev
-from benchmarks.harness import best_seconds, compare, peak_mb, print_heading, real_data, uniform_events
+from benchmarks.harness import compare, peak_mb, print_heading, real_data, seconds_in_fresh_memory, uniform_events
 from benchmarks.peers import in_eventcv
 from neuroev import Events
 
@@ -172,8 +172,8 @@ def print_scaling(folder: Path) -> None:
         # The smaller file must outlast the 100 ms that a stream holds, or its peak would be lower for that alone.
         counts = LARGE // 10, LARGE
         paths = [sample(folder, suffix, count) for count in counts]
-        whole = [best_seconds(partial(neuroev.read, path, (346, 260))) for path in paths]
-        streamed = [best_seconds(partial(drain, path)) for path in paths]
+        whole = [seconds_in_fresh_memory(partial(neuroev.read, path, (346, 260))) for path in paths]
+        streamed = [seconds_in_fresh_memory(partial(drain, path)) for path in paths]
         peaks = [peak_mb(partial(drain, path)) for path in paths]
         cells = (
             case,

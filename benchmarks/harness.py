@@ -2,7 +2,6 @@
 
 import os
 import platform
-import statistics
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -21,9 +20,10 @@ TURN_S, LEAST_TOTAL_S, ENOUGH_TOTAL_S = 0.03, 0.3, 2
 def seconds_each(
     jobs: Sequence[Job], least_runs: int = 3, warm_up: bool = True, clock: Callable[[], float] = time.process_time
 ) -> list[float]:
-    """Each job's median time, by default in CPU time and after one call that is not counted, as it may compile.
+    """Each job's best time, by default in CPU time and after one call that is not counted, as it may compile.
 
-    The jobs take turns, so that a spell in which the machine is slow falls on all of them.
+    The jobs take turns, so that a spell in which the machine is slow falls on all of them. A turn has at least
+    two runs, since memory that a virtual machine has not used lately is several times dearer in the first.
     """
     for job in jobs if warm_up else ():
         job()
@@ -34,24 +34,19 @@ def seconds_each(
 
     while due := [(job, times) for job, times in zip(jobs, all_times, strict=True) if needs_more(times)]:
         for job, times in due:
-            turn_s = 0.0
-            while turn_s < TURN_S:
-                start = clock()
+            turn_ends, earlier = clock() + TURN_S, len(times)
+            while (start := clock()) < turn_ends or len(times) < earlier + 2:
                 job()
                 times.append(clock() - start)
-                turn_s += times[-1]
-    return [statistics.median(times) for times in all_times]
+    return [min(times) for times in all_times]
 
 
 def seconds(job: Job, **options: Any) -> float:
     return seconds_each([job], **options)[0]
 
 
-def best_seconds(job: Job, rounds: int = 3, runs: int = 5) -> float:
-    """Results are kept, so that every size pays for fresh memory: freed ones are recycled only if they are small.
-
-    Memory that a virtual machine has not used lately is several times dearer, hence the rounds and the best run.
-    """
+def seconds_in_fresh_memory(job: Job, rounds: int = 3, runs: int = 5) -> float:
+    """Results are kept, so that every size pays for fresh memory: freed ones are recycled only if they are small."""
     times = []
     for _ in range(rounds):
         kept = []

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.camera import FPS, panned_texture
-from benchmarks.harness import Job, best_seconds, looped, peak_mb, print_versions, uniform_events
+from benchmarks.harness import Job, looped, peak_mb, print_versions, seconds_in_fresh_memory, uniform_events
 from neuroev import Events
 from neuroev.batch import Batch
 from neuroev.models.est import Est, EventSpikeTensor
@@ -44,7 +44,7 @@ def filming(length: int) -> Job:
 
 
 def time_ratio(sized: Sized) -> float:
-    short_s, long_s = (best_seconds(sized(length), rounds=2, runs=2) for length in (1, 10))
+    short_s, long_s = (seconds_in_fresh_memory(sized(length), rounds=2, runs=2) for length in (1, 10))
     return long_s / short_s
 
 
