@@ -41,19 +41,21 @@ def print_chain(hardware: Hardware, scale: float) -> None:
     print(f"| Shift, dropout and polarity flip on {len(batch.t):,} events | {rate_hz / 1e9:.3g} billion events/s |")
 
 
-def print_training(hardware: Hardware, scale: float) -> None:
-    model = ResNet34(pretrained=False, fit="crop", representation=VoxelGrid())
-    train, steps = Train(batch_size=max(2, round(64 * scale))), max(2, round(200 * scale))
+def print_training(name: str, model: ResNet34, event_count: int, hardware: Hardware, scale: float) -> None:
+    """A whole epoch, with the start of its workers, against as many steps on one batch that lies on the device."""
+    train, steps = Train(batch_size=max(2, round(64 * scale))), max(2, round(400 * scale))
     network = hardware.place(new_network(model))
     optimizer = make_optimizer(network, train)
-    samples = samples_of(uniform_events(100_000, *SIZE, DURATION_US), steps * train.batch_size)
+    samples = samples_of(uniform_events(event_count, *SIZE, DURATION_US), steps * train.batch_size)
     batches = TrainingBatches(samples, 2, new_pipeline(model, NOISE, on_device=True), train, seed=0)
     staged, targets = next(hardware.prefetch(batches))
     ready_made = [(list(staged), targets)] * steps
-    noisy_s = device_seconds(lambda: learn(network, optimizer, hardware, hardware.prefetch(batches)), hardware)
-    ready_s = device_seconds(lambda: learn(network, optimizer, hardware, ready_made), hardware)
+    noisy_s, ready_s = (
+        device_seconds(lambda epoch=epoch: learn(network, optimizer, hardware, epoch()), hardware, warm_up=False)
+        for epoch in (lambda: hardware.prefetch(batches), lambda: ready_made)
+    )
     outcome = f"{len(samples) / noisy_s:.0f} samples/s, {ready_s / noisy_s:.0%} of the speed on ready-made tensors"
-    print(f"| ResNet34 on voxel grids of 100,000 noisy events, {hardware.workers} workers | {outcome} |")
+    print(f"| ResNet34 on {name} of {event_count:,} noisy events | {outcome} |", flush=True)
 
 
 def main() -> None:
@@ -65,10 +67,13 @@ def main() -> None:
         print("\n### The device path\n\nNot run: there is no CUDA device.")
         return
     hardware = hardware_for(arguments.device)
-    print_versions(f"The device path ({hardware})", "torch")
+    print_versions(f"The device path ({hardware}, {hardware.workers} workers)", "torch")
     print("| Case | Result |\n|---|--:|")
     print_chain(hardware, arguments.scale)
-    print_training(hardware, arguments.scale)
+    for name, representation in ("voxel grids", VoxelGrid()), ("EST", None):
+        model = ResNet34(pretrained=False, fit="crop", representation=representation)
+        for event_count in 10_000, 100_000:
+            print_training(name, model, event_count, hardware, arguments.scale)
 
 
 if __name__ == "__main__":
