@@ -66,9 +66,8 @@ class Batch(Tensors):
 
     def sample_of_event(self) -> Tensor:
         # `repeat_interleave` would give each sample to a single warp of a GPU.
-        following = torch.bucketize(torch.arange(len(self.t), device=self.t.device), self.offsets, right=True)
-        # Compiled by torch 2.11, a search of `offsets[1:]` gave a sample past the last.
-        return following.clamp(max=len(self)) - 1
+        # The whole of `offsets` is searched, because torch 2.11's compiler ignores where a slice of them starts.
+        return torch.bucketize(torch.arange(len(self.t), device=self.t.device), self.offsets, right=True) - 1
 
     def mask(self) -> Tensor:
         return torch.ones_like(self.t, dtype=torch.bool) if self.keep is None else self.keep

@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -46,6 +47,13 @@ class Chart(NamedTuple):
         return f"data:image/svg+xml;base64,{base64.b64encode(svg(self.draw)).decode()}"
 
 
+class _PlainLogTicks(LogFormatter):
+    """matplotlib writes its own as formulas, which `STYLE` would leave unparsed."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and f"{x:g}"
+
+
 def line_style(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
@@ -56,7 +64,10 @@ def svg(draw: Callable[[Axes], None], size_in: tuple[float, float] = (3.6, 2.9))
         # The browser has the glyphs that matplotlib's font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(size_in, layout="constrained")
-        draw(figure.add_subplot())
+        draw(axes := figure.add_subplot())
+        for axis in axes.xaxis, axes.yaxis:
+            if isinstance(axis.get_major_formatter(), LogFormatter):
+                axis.set(major_formatter=_PlainLogTicks(), minor_formatter=_PlainLogTicks())
         buffer = io.BytesIO()
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     return buffer.getvalue()
