@@ -1,5 +1,9 @@
 """The shared loops, against NumPy."""
 
+import os
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -20,6 +24,15 @@ def test_compaction(count, share):
     columns = random_events(count).columns._replace(cause=np.arange(count).astype(np.uint8))
     keep = np.random.default_rng(0).random(count) < share
     assert_same(compact(columns, keep), columns.select(keep))
+
+
+@pytest.mark.parametrize("withheld", [("avx512",), ("avx512", "avx2")], ids=lambda names: names[-1])
+def test_compaction_on_processors_that_lack(withheld, tmp_path):
+    features = numba.core.codegen.get_host_cpu_features()
+    for name in withheld:
+        features = features.replace(f"+{name}", f"-{name}")
+    environment = os.environ | {"NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-m", "pytest", f"{__file__}::test_compaction"], env=environment, check=True)
 
 
 @pytest.mark.parametrize("counts", [(0, 5), (5, 0), (1000, 3), (3, 1000), (500, 500)])
