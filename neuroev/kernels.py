@@ -19,7 +19,10 @@ _LOOK_AHEAD = 192
 
 
 def kernel(function: Function, **options: Any) -> Function:
-    """Compile with numba on first use, cached on disk, and free to run beside other threads."""
+    """Compile with numba on first use, cached on disk, and free to run beside other threads.
+
+    A kernel must not return a named tuple to Python: numba crashes if Ctrl-C comes while it makes one.
+    """
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # Where neither the install nor the home folder can be written, each process compiles for itself.
     with suppress(RuntimeError):

@@ -62,8 +62,8 @@ class PixelArray:
         previous = self._frame
         for batch in itertools.chain([rest_of_first] if len(rest_of_first.t_us) else [], later):
             for log_light, t_us in self._steps(batch.log_light, (batch.t_us - self._start_us).astype(np.float64)):
-                self._room, self._waiting = expose(*self._state, previous, log_light, t_us, self._room, self._waiting)
-                previous = log_light[-1]
+                room, self._waiting = expose(*self._state, previous, log_light, t_us, self._room, self._waiting)
+                self._room, previous = Columns(*room), log_light[-1]
                 if self._waiting >= least_events:
                     # The next interval may have events that round to this same microsecond.
                     yield self._release(int(t_us[-1] + 0.5))

@@ -1,5 +1,7 @@
 """Running the pixel kernels over a batch of frames."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,7 +29,7 @@ def expose(
     t_us: Floats,
     out: Columns,
     count: int,
-) -> tuple[Columns, int]:
+) -> tuple[tuple[NDArray[Any], ...], int]:
     """Append the events from the `previous` frame to the last, unsorted. `out` is replaced when it grows too small.
 
     `work` comes with the interval before these frames, and leaves with their last.
@@ -52,7 +54,7 @@ def expose(
                 if count + 2 * todo > len(out.t):
                     out = _doubled(out, count)
                 todo, count = fire_shot_noise(block, work, laws, todo, out, count)
-    return out, count
+    return (out.t, out.x, out.y, out.p, out.cause), count
 
 
 @kernel

@@ -63,7 +63,8 @@ class RowBurstArbiter(Arbiter):
         for chunk in chunks:
             out = Columns.empty(len(chunk) + waiting + _GROUP)
             frame = context.width, context.start_us, chunk.end_us, row_us, event_us
-            count, lost, bus = _serve(chunk.columns, out, *frame, rows, bus)
+            count, lost, state = _serve(chunk.columns, out, *frame, rows, bus)
+            bus = _Bus(*state)
             waiting, served = waiting + len(chunk) - lost - count, served + count
             context.tally.dropped += lost
             waited_us = bus.waited_us + waiting * (chunk.end_us - context.start_us)
@@ -83,7 +84,7 @@ def _serve(
     event_us: float,
     rows: _Rows,
     bus: _Bus,
-) -> tuple[int, int, _Bus]:
+) -> tuple[int, int, tuple[int, int, float, int, float]]:
     head, tail, free_us, bursts, waited_us = bus
     pixel_turns, turns, waiting, counts, queue, asked_us = rows
     wrap = len(queue) - 1
@@ -138,4 +139,4 @@ def _serve(
             next_grant_us = min(next_grant_us, max(free_us, now_us))
     for i in range(count):
         out.x[i], out.y[i], out.p[i], out.cause[i] = sent[i], sent[i] >> 16, sent[i] >> 32, sent[i] >> 40
-    return count, lost, _Bus(head, tail, free_us, bursts, waited_us)
+    return count, lost, (head, tail, free_us, bursts, waited_us)
