@@ -87,24 +87,22 @@ class Sensor:
         """The sensor's output for a whole recording, and what each stage added and dropped."""
         if not isinstance(events, Events):
             raise InputError(f"A sensor takes Events, not a {type(events).__name__}. For chunks, use sensor.stream.")
-        count, seed, account = len(events), _checked_seed("seed", seed), self.new_account()
-        expected = count + int(1.1 * self._expected_noise(events, MAX_NOISE_IN_MEMORY))
-        # The recording is whole, so its end is final even if it was inferred.
-        whole = events.with_columns(events.columns) if events.end_is_inferred else events
-        if count <= CHUNK_EVENTS:
-            return Events.join(self._chain(whole, iter((whole,)), seed, account, whole.end_us), expected), account
+        keep_freed_memory()
+        seed, account = _checked_seed("seed", seed), self.new_account()
+        expected = len(events) + int(1.1 * self._expected_noise(events, MAX_NOISE_IN_MEMORY))
+        if expected <= CHUNK_EVENTS:
+            return _final(self._stage_by_stage(events, seed, account)), account
         collector = Collector(expected)
         # Small chunks stay in the cache from one stage to the next. A lone stage gains more from fewer calls.
-        chunks = whole.chunks(CHUNK_EVENTS * (4 if len(self.stages) == 1 else 1))
-        return collector.join(self._chain(whole, chunks, seed, account, whole.end_us, collector)), account
+        chunks = _final(events).chunks(CHUNK_EVENTS * (4 if len(self.stages) == 1 else 1))
+        return collector.join(self._run(chunks, seed, account, events.end_us, collector)), account
 
     def stream(self, chunks: Events | Iterable[Events], seed: int = 0) -> SensorStream:
         """The same events as one call on the whole recording, in bounded memory."""
+        keep_freed_memory()
         account = self.new_account()
         source = [chunks] if isinstance(chunks, Events) else chunks
-        return SensorStream(
-            self._chain_once_started(self._admit(source), _checked_seed("seed", seed), account), account
-        )
+        return SensorStream(self._run(self._admit(source), _checked_seed("seed", seed), account), account)
 
     def without_last(self, count: int) -> Self:
         """The earlier stages alone, with the same draws and the tables that are already built."""
@@ -127,28 +125,34 @@ class Sensor:
         built = self._built.setdefault((position, *size), {})
         return Context(*size, start_us, key, self._chip_keys[position], tally, built, end_us)
 
-    def _chain(
+    def _stage_by_stage(self, events: Events, seed: int, account: Account) -> Events:
+        """`_run` for a recording that fits one chunk, where linking the stages would cost as much as running them."""
+        for position, tally in enumerate(account):
+            context = self.context(position, events.size, events.start_us, seed, tally, events.end_us)
+            tally.taken = len(events)
+            chunks = list(self.stages[position].stream(iter((events,)), context))
+            events = chunks[0] if len(chunks) == 1 else Events.join(map(_final, chunks))
+            tally.emitted = len(events)
+        return events
+
+    def _run(
         self,
-        first: Events,
         stream: Iterator[Events],
         seed: int,
         account: Account,
         end_us: int | None = None,
         collector: Collector | None = None,
     ) -> Iterator[Events]:
-        """The stages' output for a stream that has the size and the start of `first`."""
-        keep_freed_memory()
-        size, earlier = first.size, None
-        for position, tally in enumerate(account):
-            context = self.context(position, size, first.start_us, seed, tally, end_us)
+        first = next(stream, None)
+        if first is None:
+            return
+        stream = itertools.chain([first], stream)
+        for position, (stage, tally) in enumerate(zip(self.stages, account, strict=True)):
+            context = self.context(position, first.size, first.start_us, seed, tally, end_us)
             if collector and tally is account[-1]:
                 context.lend = collector.lend
-            stream, earlier = self.stages[position].stream(_counted(stream, earlier, tally), context), tally
-        return _counted(stream, earlier, None)
-
-    def _chain_once_started(self, stream: Iterator[Events], seed: int, account: Account) -> Iterator[Events]:
-        if (first := next(stream, None)) is not None:
-            yield from self._chain(first, itertools.chain([first], stream), seed, account)
+            stream = _count_emitted(stage.stream(_count_taken(stream, tally), context), tally)
+        yield from stream
 
     def _admit(self, chunks: Iterable[Events]) -> Iterator[Events]:
         for chunk in abutting(chunks):
@@ -180,12 +184,18 @@ def _checked_seed(name: str, seed: int) -> int:
         raise InputError(f"{name} must be a whole number, not {seed!r}.") from None
 
 
-def _counted(chunks: Iterator[Events], emitter: Tally | None, taker: Tally | None) -> Iterator[Events]:
-    """The chunks that pass from one stage to the next."""
+def _final(events: Events) -> Events:
+    """A whole recording's end is final even if it was inferred."""
+    return events.with_columns(events.columns) if events.end_is_inferred else events
+
+
+def _count_taken(chunks: Iterator[Events], tally: Tally) -> Iterator[Events]:
     for chunk in chunks:
-        count = len(chunk.columns.t)
-        if emitter:
-            emitter.emitted += count
-        if taker:
-            taker.taken += count
+        tally.taken += len(chunk)
+        yield chunk
+
+
+def _count_emitted(chunks: Iterator[Events], tally: Tally) -> Iterator[Events]:
+    for chunk in chunks:
+        tally.emitted += len(chunk)
         yield chunk
