@@ -34,7 +34,7 @@ NOISE = Shift(fraction=0.1), Dropout(probability=0.1), PolarityFlip(probability=
 def print_chain(hardware: Hardware, scale: float) -> None:
     events, sensor = uniform_events(round(1_000_000 * scale), *SIZE), Sensor(NOISE)
     pending = [Pending(events, sensor, seed) for seed in range(32)]
-    batch, steps = next(hardware.prefetch([(Batch.of([events] * len(pending)), last_steps(pending))]))
+    batch, steps = hardware.move((Batch.of([events] * len(pending)), last_steps(pending)))
     on_device, on_host = take_steps(batch, steps).compacted().to("cpu"), Batch.of([each.sensed() for each in pending])
     torch.testing.assert_close(vars(on_device), vars(on_host), rtol=0, atol=0)
     rate_hz = len(batch.t) / device_seconds(lambda: take_steps(batch, steps), hardware)
@@ -43,12 +43,12 @@ def print_chain(hardware: Hardware, scale: float) -> None:
 
 def print_training(name: str, model: ResNet34, event_count: int, hardware: Hardware, scale: float) -> None:
     """A whole epoch, with the start of its workers, against as many steps on one batch that lies on the device."""
-    train, steps = Train(batch_size=max(2, round(64 * scale))), max(2, round(400 * scale))
+    train, steps = Train(batch_size=max(2, round(64 * scale))), max(2, round(300 * scale))
     network = hardware.place(new_network(model))
     optimizer = make_optimizer(network, train)
     samples = samples_of(uniform_events(event_count, *SIZE, DURATION_US), steps * train.batch_size)
     batches = TrainingBatches(samples, 2, new_pipeline(model, NOISE, on_device=True), train, seed=0)
-    staged, targets = next(hardware.prefetch(batches))
+    staged, targets = hardware.move(batches[0])
     ready_made = [(list(staged), targets)] * steps
     noisy_s, ready_s = (
         device_seconds(lambda epoch=epoch: learn(network, optimizer, hardware, epoch()), hardware, warm_up=False)

@@ -23,14 +23,14 @@ class Tensors:
         return map_tensors(self, Tensor.pin_memory)
 
 
-def map_tensors(value: Any, change: Callable[[Any], Any], leaf: type = Tensor) -> Any:
-    """`value` with each tensor (or other `leaf`) changed, through plain lists, plain tuples and `Tensors`."""
-    if isinstance(value, leaf):
+def map_tensors(value: Any, change: Callable[[Tensor], Tensor]) -> Any:
+    """`value` with each tensor changed, through plain lists, plain tuples and `Tensors`."""
+    if isinstance(value, Tensor):
         return change(value)
     if isinstance(value, Tensors):
-        return replace(value, **{name: map_tensors(part, change, leaf) for name, part in vars(value).items()})
+        return replace(value, **{name: map_tensors(part, change) for name, part in vars(value).items()})
     if type(value) in (list, tuple):
-        return type(value)(map_tensors(part, change, leaf) for part in value)
+        return type(value)(map_tensors(part, change) for part in value)
     return value
 
 
@@ -66,7 +66,6 @@ class Batch(Tensors):
 
     def sample_of_event(self) -> Tensor:
         # `repeat_interleave` would give each sample to a single warp of a GPU.
-        # The whole of `offsets` is searched, because torch 2.11's compiler ignores where a slice of them starts.
         return torch.bucketize(torch.arange(len(self.t), device=self.t.device), self.offsets, right=True) - 1
 
     def mask(self) -> Tensor:

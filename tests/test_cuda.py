@@ -7,11 +7,8 @@ from dataclasses import replace
 import pytest
 import torch
 
-from neuroev import fusing
-from neuroev.batch import Batch
 from neuroev.experiment import run
 from neuroev.models import Model
-from neuroev.models.est import Est, EventSpikeTensor
 from neuroev.training.hardware import Hardware
 from neuroev.training.objective import Objective
 from neuroev.training.optimizers import make_optimizer
@@ -19,7 +16,7 @@ from neuroev.training.settings import Train
 from tests.devices import needs_cuda
 from tests.models.test_every_model import LABELS, SAMPLES, SMALLEST, TASK
 from tests.tiny import tiny_experiment
-from tests.training.test_on_device import BUSY, GRIDS, in_training
+from tests.training.test_on_device import BUSY, in_training
 
 pytestmark = needs_cuda
 ON_CUDA = {"train.device": "cuda", "train.workers": 2}
@@ -70,42 +67,6 @@ def test_an_interrupted_run_carries_on(precision, tmp_path):
     result = run(experiment, tmp_path, on_epoch=lambda metrics: epochs.append(metrics["epoch"]))
     assert epochs == [2, 3]
     assert result["test"]["accuracy"] == 1
-
-
-@pytest.fixture
-def always_fused(monkeypatch):
-    monkeypatch.setattr(fusing, "LEAST_FUSED_EVENTS", 0)
-    torch.compiler.reset()
-    with torch._dynamo.config.patch(fail_on_recompile_limit_hit=True):
-        yield
-
-
-def made_on(device, pipeline):
-    hardware = Hardware(torch.device(device), torch.float32, workers=0)
-    batches = in_training(replace(pipeline, on_device=device == "cuda"))
-    return [value for ((value,),), _ in hardware.prefetch(batches)]
-
-
-@pytest.mark.parametrize("grid", GRIDS, ids=repr)
-def test_fused_kernels_make_the_hosts_grids(grid, always_fused):
-    pipeline = replace(BUSY, representations=(grid,))
-    torch.testing.assert_close(
-        made_on("cuda", pipeline), made_on("cpu", pipeline), rtol=0, atol=1e-5, check_device=False
-    )
-
-
-def test_fused_kernels_make_the_hosts_events_and_est(always_fused):
-    def outcome(batch: Batch):
-        torch.manual_seed(0)
-        layer = EventSpikeTensor(Est()).to(batch.t.device)
-        grid = layer(batch)
-        gradients = torch.autograd.grad(grid.square().sum(), layer.parameters())
-        return vars(batch.compacted().to("cpu")), grid.cpu(), torch.cat([each.flatten() for each in gradients]).cpu()
-
-    for found, expected in zip(map(outcome, made_on("cuda", BUSY)), map(outcome, made_on("cpu", BUSY)), strict=True):
-        torch.testing.assert_close(found[0], expected[0], rtol=0, atol=0)
-        torch.testing.assert_close(found[1], expected[1], rtol=0, atol=1e-4)
-        assert (found[2] - expected[2]).norm() <= 1e-3 * expected[2].norm()
 
 
 def test_a_noisy_training_step_never_waits_for_the_device():

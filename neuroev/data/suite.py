@@ -71,9 +71,8 @@ class Condition:
 
     @property
     def effect(self) -> tuple[Any, ...]:
-        """Equal for conditions that give the same events. The corruption's name seeds the noise."""
-        stages = self.sensor.stages
-        return (self.corruption, self.physical, self.sensor.chip_seed, *stages) if stages else ()
+        """Equal only for conditions that give the same events. The corruption's name seeds the noise."""
+        return (self.corruption, self.physical, self.sensor) if self.sensor.stages else ()
 
 
 CLEAN_CONDITION = Condition(CLEAN, 0, "", Sensor())

@@ -1,5 +1,6 @@
 """The open file that a format reads from, and the errors that name it."""
 
+import io
 import os
 import re
 import stat
@@ -84,6 +85,10 @@ class File:
         self.read_into(offset, buffer)
         return bytes(buffer)
 
+    def buffered(self) -> io.BufferedReader:
+        """The same open file, for many small reads. Do not mix them with `read`."""
+        return self.keep(io.BufferedReader(self._handle))
+
     def header(self, lines: re.Pattern[bytes]) -> bytes:
         """The start of the file, as far as `lines` matches it."""
         start = self.head
@@ -107,7 +112,7 @@ class File:
         """Blame the file for whatever a library raises on it."""
         try:
             yield
-        except (InputError, Warning, KeyboardInterrupt, SystemExit, GeneratorExit):
+        except (InputError, ImportError, Warning, KeyboardInterrupt, SystemExit, GeneratorExit):
             raise
         # A panic in a Rust library is not an `Exception`.
         except BaseException as error:

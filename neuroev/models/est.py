@@ -16,7 +16,6 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor, nn
 
 from neuroev.batch import Batch
-from neuroev.fusing import fused
 from neuroev.intrinsics import prefetch
 from neuroev.kernels import kernel, unsigned
 from neuroev.settings import Settings
@@ -52,7 +51,7 @@ class EventSpikeTensor(nn.Module):
             offsets = times[:, None] - torch.linspace(0, 1, self.bins, device=device)
             table = self.kernel(offsets[..., None]).squeeze(-1)
             on_cpu = device.type == "cpu"
-            cells = _DepositOnCpu.apply(table, batch.compacted()) if on_cpu else deposit_with_torch(batch, table)
+            cells = _DepositOnCpu.apply(table, batch.compacted()) if on_cpu else deposit_with_torch(table, batch)
         return cells.view(len(batch), batch.height, batch.width, 2 * self.bins).permute(0, 3, 1, 2)
 
 
@@ -84,8 +83,7 @@ def _cell(sample: Any, x: Any, y: Any, p: Any, width: int, height: int) -> Any:
     return ((sample * height + y) * width + x) * 2 + p
 
 
-@fused
-def deposit_with_torch(batch: Batch, table: Tensor) -> Tensor:
+def deposit_with_torch(table: Tensor, batch: Batch) -> Tensor:
     """The sum of each cell's events, of shape (cells, bins), on any device."""
     sample = batch.sample_of_event()
     tau = _share_of_span(batch.t, batch.start_us[sample], batch.end_us[sample])

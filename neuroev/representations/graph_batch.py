@@ -1,22 +1,19 @@
 """Voxel graphs as a model's input."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from neuroev.batch import Tensors
 from neuroev.events import Events
 from neuroev.representations.graph import MAX_RADIUS_CELLS, VoxelGraph, voxel_graph
 from neuroev.representations.inputs import Representation
 
 
-@dataclass(frozen=True)
-class GraphBatch(Tensors):
+class GraphBatch(NamedTuple):
     """Several `VoxelGraph`s joined into one. Sample i owns nodes `first_node[i]` to `first_node[i + 1]`."""
 
     cells: Tensor
@@ -52,6 +49,9 @@ class GraphBatch(Tensors):
         """The (2, edges) sources and targets that PyTorch Geometric takes."""
         targets = torch.repeat_interleave(self.first_edge.diff(), output_size=len(self.neighbours))
         return torch.stack([self.neighbours, targets])
+
+    def to(self, device: torch.device | str, non_blocking: bool = False) -> Self:
+        return type(self)(*(tensor.to(device, non_blocking=non_blocking) for tensor in self))
 
 
 class VoxelGraphs(Representation):

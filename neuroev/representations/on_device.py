@@ -4,11 +4,9 @@ import torch
 from torch import Tensor
 
 from neuroev.batch import Batch
-from neuroev.fusing import fused
 from neuroev.representations.grid import check_cells
 
 
-@fused
 def batch_frames(batch: Batch, bins: int) -> Tensor:
     """`frames` of each sample, as floats."""
     sample = batch.sample_of_event()
@@ -16,7 +14,6 @@ def batch_frames(batch: Batch, bins: int) -> Tensor:
     return _count(batch, sample, frame, bins)
 
 
-@fused
 def batch_equal_count_frames(batch: Batch, bins: int) -> Tensor:
     """`equal_count_frames` of each sample, as floats."""
     sample = batch.sample_of_event()
@@ -24,7 +21,6 @@ def batch_equal_count_frames(batch: Batch, bins: int) -> Tensor:
     return _count(batch, sample, ((index + 1) * bins - 1) // counts.clamp(min=1)[sample], bins)
 
 
-@fused
 def batch_voxel_grid(batch: Batch, bins: int) -> Tensor:
     """`voxel_grid` of each sample."""
     sample = batch.sample_of_event()

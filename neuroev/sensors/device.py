@@ -14,7 +14,6 @@ from torch import Tensor
 
 from neuroev.batch import Batch, Tensors
 from neuroev.events import Events
-from neuroev.fusing import fused
 from neuroev.sensors.account import Tally
 from neuroev.sensors.draws import draw_at
 from neuroev.sensors.rule import Outcome, RuleStage, on_sensor
@@ -72,11 +71,8 @@ def sensed_until(steps: Sequence[Step], pending: Sequence[Pending]) -> list[Even
 
 def take_steps(batch: Batch, steps: Sequence[Step]) -> Batch:
     """The batch after each step in turn, with its dropped events masked."""
-    return _take_steps(batch, steps) if steps else batch
-
-
-@fused
-def _take_steps(batch: Batch, steps: Sequence[Step]) -> Batch:
+    if not steps:
+        return batch
     owner, (width, height), keep = batch.sample_of_event(), (batch.width, batch.height), batch.mask()
     t, x, y, p = batch.t - batch.start_us[owner], batch.x.long(), batch.y.long(), batch.p.long()
     for step in steps:

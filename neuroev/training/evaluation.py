@@ -36,14 +36,14 @@ def log_probabilities(
 ) -> NDArray[np.float32]:
     """The network's answers, of shape (conditions, samples, classes)."""
     network.eval()
-    effects = [condition.effect for condition in conditions]
-    distinct, places = np.unique([effects.index(effect) for effect in effects], return_inverse=True)
-    batches = EvaluationBatches(samples, pipeline, [conditions[index] for index in distinct], batch_size)
+    distinct = {condition.effect: condition for condition in conditions}
+    batches = EvaluationBatches(samples, pipeline, list(distinct.values()), batch_size)
     # Inside one autocast block, the weights are cast once for all batches.
     with torch.no_grad(), hardware.autocast():
         progress = tqdm(hardware.prefetch(batches), "evaluating", len(batches), unit="batch", leave=False, disable=None)
         answers = [hardware.logits(network, inputs).log_softmax(dim=1) for item in progress for inputs in item]
-    scores = torch.stack([torch.cat(answers[place :: len(distinct)]) for place in places])
+    by_effect = {effect: torch.cat(answers[first :: len(distinct)]) for first, effect in enumerate(distinct)}
+    scores = torch.stack([by_effect[condition.effect] for condition in conditions])
     if scores.isnan().any():
         raise Diverged("A prediction")
     return scores.cpu().numpy()

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
 
+from neuroev.batch import map_tensors
 from neuroev.errors import InputError
-from neuroev.training.delivery import delivered
 from neuroev.training.settings import Train
 
 MOST_AUTOMATIC_WORKERS = 8
@@ -50,7 +51,36 @@ class Hardware:
 
     def prefetch(self, batches: Any) -> Iterator[Any]:
         """The items of an indexable set of ready batches, in order, made by the workers and moved to the device."""
-        return delivered(batches, self.device, self.workers)
+        # Its own generator, or the loader would draw from the one that dropout uses.
+        loader: DataLoader[Any] = DataLoader(
+            _FaultsAsItems(batches),
+            batch_size=None,
+            num_workers=self.workers,
+            pin_memory=self.device.type == "cuda",
+            generator=torch.Generator(),
+        )
+        copier = torch.cuda.Stream(self.device) if self.device.type == "cuda" else None
+        for item in loader:
+            if isinstance(item, InputError):
+                raise item
+            yield item if copier is None else self._move_on(copier, item)
+
+    def move(self, item: Any) -> Any:
+        return map_tensors(item, lambda tensor: tensor.to(self.device, non_blocking=True))
+
+    def _move_on(self, copier: torch.cuda.Stream, item: Any) -> Any:
+        """The host runs ahead of the GPU, so a copy on a stream of its own overlaps the previous step."""
+        main = torch.cuda.current_stream(self.device)
+
+        def for_main(tensor: Tensor) -> Tensor:
+            # Or a later copy could be given this memory while the step is still reading it.
+            tensor.record_stream(main)
+            return tensor
+
+        with torch.cuda.stream(copier):
+            moved = self.move(item)
+        main.wait_stream(copier)
+        return map_tensors(moved, for_main)
 
     @contextmanager
     def seeded(self, seed: int) -> Iterator[None]:
@@ -62,6 +92,22 @@ class Hardware:
                 with torch.cuda.device(self.device):
                     torch.cuda.manual_seed(seed)
             yield
+
+
+@dataclass
+class _FaultsAsItems(Dataset[Any]):
+    """A loader would raise a worker's error with the whole traceback for its message."""
+
+    batches: Any
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __getitem__(self, index: int) -> Any:
+        try:
+            return self.batches[index]
+        except InputError as error:
+            return error
 
 
 def _device(name: str) -> torch.device:

@@ -286,3 +286,13 @@ def test_importing_is_light_and_reading_needs_no_torch(tmp_path):
         "neuroev.read(sys.argv[1]); assert not {'torch', 'h5py', 'aedat'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, saved(tmp_path, "a.dat", EVENTS)], check=True)
+
+
+@pytest.mark.filterwarnings("ignore::neuroev.InputWarning")
+@pytest.mark.parametrize("name", SAVERS)
+def test_an_open_stream_outlasts_a_change_of_folder(name, tmp_path, monkeypatch):
+    saved(tmp_path, name, EVENTS)
+    monkeypatch.chdir(tmp_path)
+    with neuroev.stream(name, size=(32, 24)) as chunks:
+        monkeypatch.chdir(tmp_path.parent)
+        assert rows(neuroev.Events.join(chunks)) == EVENTS

@@ -45,7 +45,7 @@ def test_values_and_gradients_match_the_per_event_form(bins, device):
 
 def test_the_cpu_loop_and_the_torch_form_agree():
     batch, table = Batch.of(SAMPLES), torch.randn(TABLE_STEPS + 2, 9, requires_grad=True)
-    on_cpu, with_torch = _DepositOnCpu.apply(table, batch), deposit_with_torch(batch, table)
+    on_cpu, with_torch = _DepositOnCpu.apply(table, batch), deposit_with_torch(table, batch)
     weights = torch.randn_like(on_cpu)
     torch.testing.assert_close(on_cpu, with_torch, atol=1e-3, rtol=0)
     gradients = [torch.autograd.grad((cells * weights).sum(), table)[0] for cells in (on_cpu, with_torch)]

@@ -137,7 +137,7 @@ def test_finishing_a_batch_never_reads_a_value_back(representation):
     assert len(staged.variants[0][1]) == 4 + 3
     ((made,),) = staged.to("meta")
     if isinstance(made, Batch):
-        made = deposit_with_torch(made, torch.empty(TABLE_STEPS + 2, 3, device="meta"))
+        made = deposit_with_torch(torch.empty(TABLE_STEPS + 2, 3, device="meta"), made)
     assert made.is_meta
 
 
@@ -145,7 +145,7 @@ def test_est_leaves_out_masked_events():
     ((masked,),), _ = in_training(replace(BUSY, on_device=True))[0]
     table = torch.rand(TABLE_STEPS + 2, 3)
     assert not masked.keep.all()
-    torch.testing.assert_close(deposit_with_torch(masked, table), deposit_with_torch(masked.compacted(), table))
+    torch.testing.assert_close(deposit_with_torch(table, masked), deposit_with_torch(table, masked.compacted()))
 
 
 def test_a_representation_that_may_not_know_of_masks_stays_on_the_host():

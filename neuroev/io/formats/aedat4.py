@@ -7,7 +7,6 @@ import struct
 import sys
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -74,7 +73,7 @@ class Reader(Source):
     def packets(self) -> Iterator[Table]:
         """The packets of the chosen stream. Take them `through_library`."""
         # Buffered, since a camera writes hundreds of small packets a second.
-        data, offset = self._file.keep(Path(self._file.name).open("rb")), self._start  # noqa: SIM115
+        data, offset = self._file.buffered(), self._start
         while offset < self._end:
             data.seek(offset)
             stream, length = PACKET_HEADER.unpack(data.read(PACKET_HEADER.size).ljust(PACKET_HEADER.size, b"\0"))
