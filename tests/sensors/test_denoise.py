@@ -7,7 +7,7 @@ import pytest
 
 from neuroev import Cause
 from neuroev.sensors import ActivityFilter, CorrelationFilter, HotPixelFilter, HotPixels, Sensor
-from tests.samples import events_at
+from tests.samples import events_at, random_events
 from tests.sensors.streams import about_share, poisson, silence, through
 
 RATE_HZ, WINDOW_US = 20, 5000
@@ -85,3 +85,10 @@ def test_recorded_events_are_not_taken_for_signal():
         "noise_removed": 1 / 2,
         "recorded_kept": 2 / 4,
     }
+
+
+def test_a_score_counts_more_events_than_sixteen_bits_hold():
+    events = random_events(200_000)
+    kept, (tally,) = Sensor([HotPixelFilter(rate_hz=2000)]).apply(events)
+    assert 2**16 < len(kept) < len(events)
+    assert tally.figures == {"recorded_kept": len(kept) / len(events)}

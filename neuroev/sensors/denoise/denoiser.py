@@ -13,6 +13,8 @@ from neuroev.sensors.thin import thin
 
 Judge = Callable[[Columns], NDArray[np.bool_]]
 _RECORDED, _SIGNAL = int(Cause.RECORDED), int(Cause.SIGNAL)
+# So that a sum fits 16 bits, of which a vector holds four times as many.
+_COUNTED_AT_ONCE = 2**15
 
 
 class Denoiser(Stage):
@@ -52,10 +54,11 @@ def _scores(taken: list[int], kept: list[int]) -> dict[str, float]:
 def _count_causes(taken_and_kept: tuple[NDArray[np.uint8], ...], counts: NDArray[np.int64]) -> None:
     """Add to the counts of recorded, signal and noise events, in a row for each array of causes."""
     for row, causes in enumerate(taken_and_kept):
-        recorded = signal = 0
-        for i in range(len(causes)):
-            recorded += causes[i] == _RECORDED
-            signal += causes[i] == _SIGNAL
-        counts[row, 0] += recorded
-        counts[row, 1] += signal
-        counts[row, 2] += len(causes) - recorded - signal
+        for first in range(0, len(causes), _COUNTED_AT_ONCE):
+            part, recorded, signal = causes[first : first + _COUNTED_AT_ONCE], np.uint16(0), np.uint16(0)
+            for i in range(len(part)):
+                recorded = np.uint16(recorded + (part[i] == _RECORDED))
+                signal = np.uint16(signal + (part[i] == _SIGNAL))
+            counts[row, 0] += recorded
+            counts[row, 1] += signal
+            counts[row, 2] += len(part) - recorded - signal
