@@ -43,21 +43,23 @@ def filming(length: int) -> Job:
     return partial(Camera.load("davis346").record, images, np.arange(len(images)) * 1_000_000 // FPS)
 
 
-def time_ratio(sized: Sized) -> float:
-    short_s, long_s = (seconds_in_fresh_memory(sized(length), rounds=2, runs=2) for length in (1, 10))
+def time_ratio(sized: Sized, shortest: int = 1) -> float:
+    short_s, long_s = (seconds_in_fresh_memory(sized(shortest * factor), rounds=2, runs=2) for factor in (1, 10))
     return long_s / short_s
 
 
 def main() -> None:
     print_versions(f"Ten times the input, from {LOOPS * len(PIECE):,} events")
-    print("| Feature | Time, whole | Time, streamed | Peak MB streamed |\n|---|--:|--:|--:|")
+    print("| Feature | Time, whole | And ten times again | Time, streamed | Peak MB streamed |\n|---|--:|--:|--:|--:|")
     sensors = {stage.kind(): Sensor([stage]) for stage in STAGES} | {
         name: Sensor.load(name) for name in ("davis346", "imx636")
     }
     for name, sensor in sensors.items():
-        ratios = time_ratio(on_whole(sensor)), time_ratio(streamed(sensor))
+        # Only the shortest input fits the processor's cache, so the second step is the fairer one.
+        ratios = time_ratio(on_whole(sensor)), time_ratio(on_whole(sensor), 10), time_ratio(streamed(sensor))
+        times = " | ".join(f"{ratio:.1f}x" for ratio in ratios)
         short_mb, long_mb = (peak_mb(streamed(sensor)(length)) for length in (1, 10))
-        print(f"| {name} | {ratios[0]:.1f}x | {ratios[1]:.1f}x | {short_mb:.1f} to {long_mb:.1f} |", flush=True)
+        print(f"| {name} | {times} | {short_mb:.1f} to {long_mb:.1f} |", flush=True)
     est = EventSpikeTensor(Est())
     for name, sized in {
         "frames": on_whole(partial(frames, bins=9)),
@@ -66,7 +68,7 @@ def main() -> None:
         "EST": on_whole(lambda events: est(Batch.of([events]))),
         f"Camera, from {2 * len(FRAMES)} frames": filming,
     }.items():
-        print(f"| {name} | {time_ratio(sized):.1f}x | | |", flush=True)
+        print(f"| {name} | {time_ratio(sized):.1f}x | | | |", flush=True)
 
 
 if __name__ == "__main__":
