@@ -86,7 +86,8 @@ class File:
         return bytes(buffer)
 
     def buffered(self) -> io.BufferedReader:
-        """The same open file, for many small reads. Do not mix them with `read`."""
+        """The same open file from its start, for many small reads. Do not mix them with `read`."""
+        self._handle.seek(0)
         return self.keep(io.BufferedReader(self._handle))
 
     def header(self, lines: re.Pattern[bytes]) -> bytes:

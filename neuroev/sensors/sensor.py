@@ -90,12 +90,14 @@ class Sensor:
         keep_freed_memory()
         seed, account = _checked_seed("seed", seed), self.new_account()
         expected = len(events) + int(1.1 * self._expected_noise(events, MAX_NOISE_IN_MEMORY))
+        # The recording is whole, so its end is final even if it was inferred.
+        whole = events.with_columns(events.columns) if events.end_is_inferred else events
         if expected <= CHUNK_EVENTS:
-            return _final(self._stage_by_stage(events, seed, account)), account
+            return self._stage_by_stage(whole, seed, account), account
         collector = Collector(expected)
         # Small chunks stay in the cache from one stage to the next. A lone stage gains more from fewer calls.
-        chunks = _final(events).chunks(CHUNK_EVENTS * (4 if len(self.stages) == 1 else 1))
-        return collector.join(self._run(chunks, seed, account, events.end_us, collector)), account
+        chunks = whole.chunks(CHUNK_EVENTS * (4 if len(self.stages) == 1 else 1))
+        return collector.join(self._run(chunks, seed, account, whole.end_us, collector)), account
 
     def stream(self, chunks: Events | Iterable[Events], seed: int = 0) -> SensorStream:
         """The same events as one call on the whole recording, in bounded memory."""
@@ -131,7 +133,7 @@ class Sensor:
             context = self.context(position, events.size, events.start_us, seed, tally, events.end_us)
             tally.taken = len(events)
             chunks = list(self.stages[position].stream(iter((events,)), context))
-            events = chunks[0] if len(chunks) == 1 else Events.join(map(_final, chunks))
+            events = chunks[0] if len(chunks) == 1 else Events.join(chunks)
             tally.emitted = len(events)
         return events
 
@@ -182,11 +184,6 @@ def _checked_seed(name: str, seed: int) -> int:
         return operator.index(seed)
     except TypeError:
         raise InputError(f"{name} must be a whole number, not {seed!r}.") from None
-
-
-def _final(events: Events) -> Events:
-    """A whole recording's end is final even if it was inferred."""
-    return events.with_columns(events.columns) if events.end_is_inferred else events
 
 
 def _count_taken(chunks: Iterator[Events], tally: Tally) -> Iterator[Events]:

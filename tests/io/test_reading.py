@@ -283,7 +283,7 @@ def test_bad_options_are_refused(tmp_path, options):
 def test_importing_is_light_and_reading_needs_no_torch(tmp_path):
     script = (
         "import sys, neuroev, neuroev.cli.info, neuroev.cli.convert; assert 'numba' not in sys.modules;"
-        "neuroev.read(sys.argv[1]); assert not {'torch', 'h5py', 'aedat'} & set(sys.modules)"
+        "neuroev.read(sys.argv[1]); assert not {'torch', 'h5py', 'aedat', 'lz4'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, saved(tmp_path, "a.dat", EVENTS)], check=True)
 
@@ -296,3 +296,10 @@ def test_an_open_stream_outlasts_a_change_of_folder(name, tmp_path, monkeypatch)
     with neuroev.stream(name, size=(32, 24)) as chunks:
         monkeypatch.chdir(tmp_path.parent)
         assert rows(neuroev.Events.join(chunks)) == EVENTS
+
+
+def test_a_missing_library_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    path = saved(tmp_path, "a.aedat4", EVENTS)
+    monkeypatch.setitem(sys.modules, "lz4.frame", None)
+    with pytest.raises(ImportError, match="lz4"):
+        neuroev.read(path)

@@ -89,7 +89,7 @@ class Reader(ArraySource):
         is_archive = file.head.startswith(b"PK")
         super().__init__(file.name, "npz" if is_archive else "npy", options)
         with file.through_library("a NumPy file"):
-            stream = file.keep(Path(file.name).open("rb"))  # noqa: SIM115
+            stream = file.buffered()
             if is_archive:
                 self._use_archive(file, file.keep(zipfile.ZipFile(stream)))
             else:
